@@ -1,0 +1,1 @@
+"""File formats. Everything else imports these; they import nothing else of ours."""

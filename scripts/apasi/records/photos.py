@@ -1,0 +1,39 @@
+"""A photo of a study, and how it is opened."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from apasi.errors import UserError
+from apasi.records.files import read_jsonl
+
+
+@dataclass(frozen=True)
+class Photo:
+    id: str
+    image: str
+    sha256: str
+
+    def open(self) -> Image.Image:
+        try:
+            content = Path(self.image).read_bytes()
+            image = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
+        except (OSError, Image.DecompressionBombError) as error:
+            raise UserError(
+                f"Cannot read the photo {Path(self.image).resolve()} ({type(error).__name__}). "
+                "Replace it, or leave it out of the study."
+            ) from error
+        # Otherwise results of the new content would be stored under the old content's key.
+        if hashlib.sha256(content).hexdigest() != self.sha256:
+            raise UserError(
+                f"The photo {Path(self.image).resolve()} changed after the run was planned. "
+                "Start the run again."
+            )
+        return image
+
+
+def read_photos(path: Path) -> list[Photo]:
+    return [Photo(**record) for record in read_jsonl(path)]
