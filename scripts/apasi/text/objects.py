@@ -1,0 +1,71 @@
+"""Finds the objects that a text names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from apasi.text.grammar import plural
+from apasi.text.vocabulary import Synonyms, object_of_word
+from apasi.text.words import Normaliser
+
+NLTK_QUOTES = ("``", "''")  # its tokens for ", which are not in the text
+
+
+class Mention(NamedTuple):
+    object: str
+    offset: int
+
+
+def join_pairs(forms: list[str], pairs: Container[str]) -> Iterator[tuple[int, str]]:
+    """Each word with its index, left to right, with any two that are in `pairs` as one."""
+    index = 0
+    while index < len(forms):
+        width = 2 if " ".join(forms[index : index + 2]) in pairs else 1
+        yield index, " ".join(forms[index : index + width])
+        index += width
+
+
+class ObjectParser:
+    """The method's parse: synonyms of one or two words, after normalising."""
+
+    def __init__(self, synonyms: Synonyms, normalise: Normaliser) -> None:
+        self.objects, self.normalise = object_of_word(synonyms), normalise
+
+    def mentions(self, text: str) -> list[Mention]:
+        words, offsets, cursor = self.normalise(text), [], 0
+        for token, _ in words:
+            found = -1 if token in NLTK_QUOTES else text.find(token, cursor)
+            offsets.append(max(found, cursor))
+            cursor = found + len(token) if found >= 0 else cursor
+        phrases = join_pairs([word.form for word in words], self.objects)
+        return [Mention(self.objects[p], offsets[at]) for at, p in phrases if p in self.objects]
+
+
+class WordSearch:
+    """Finds an object under any synonym, case or number, even inside a longer name.
+
+    The parse misses "TV", and the "table" of "dining table". A guide must be absent by this
+    stricter test too, or the injected sentence would repeat something true.
+    """
+
+    def __init__(self, synonyms: Synonyms) -> None:
+        self.objects: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for name, words in synonyms.items():
+            for word in words:
+                for form in (word, f"{word}s", plural(word)):
+                    self.objects[_letters(form)].add(name)
+        self.longest = max(map(len, self.objects), default=0)
+
+    def named_in(self, text: str) -> set[str]:
+        words = _letters(text)
+        phrases = {
+            words[start : start + length]
+            for length in range(1, self.longest + 1)
+            for start in range(len(words))
+        }
+        return {name for phrase in phrases & self.objects.keys() for name in self.objects[phrase]}
+
+
+def _letters(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", text.lower()))
