@@ -1,0 +1,89 @@
+"""Cumulative adapters: the LoRA factors of all iterations joined along the rank, and the projector.
+
+They are in PEFT's format. They are put on a network without peft, so that the network itself is
+the last iteration's model: a new adapter starts from it, and switching that off comes back to it.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from apasi.records.files import atomic, read_json
+
+WEIGHTS = "adapter_model.safetensors"
+PEFT_PREFIX = "base_model.model."
+DOWN, UP = ".lora_A.weight", ".lora_B.weight"
+
+
+class UnmergedLinear(nn.Linear):
+    """A frozen layer with its update beside it, which half-precision weights would round away."""
+
+    def __init__(self, layer: nn.Linear, down: Tensor, up: Tensor) -> None:
+        super().__init__(layer.in_features, layer.out_features, device="meta")
+        self.weight, self.bias = layer.weight, layer.bias
+        self.down = nn.Buffer(down.to(layer.weight), persistent=False)
+        self.up = nn.Buffer(up.to(layer.weight), persistent=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input) + F.linear(F.linear(input, self.down), self.up)
+
+
+def apply(folder: Path, network: Any, projector: str) -> None:
+    stored, scale = _read(folder)
+    weights = {name.removeprefix(PEFT_PREFIX): tensor for name, tensor in stored.items()}
+    for name in [name.removesuffix(DOWN) for name in weights if name.endswith(DOWN)]:
+        layer = network.get_submodule(name)
+        down, up = weights.pop(name + DOWN), weights.pop(name + UP) * scale
+        if layer.weight.dtype == torch.float32:
+            layer.weight.data.addmm_(up.to(layer.weight), down.to(layer.weight))
+        else:
+            network.set_submodule(name, UnmergedLinear(layer, down, up))
+    keep_in_fp32(network, projector).load_state_dict(
+        {name.removeprefix(f"model.{projector}."): tensor for name, tensor in weights.items()}
+    )
+
+
+def keep_in_fp32(network: Any, projector: str) -> nn.Module:
+    """The projector as fp32 weights, inside a network of any precision."""
+    module, dtype = network.model.get_submodule(projector), network.dtype
+    if next(module.parameters()).dtype != torch.float32:
+        module.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+        module.register_forward_hook(lambda _, __, output: output.to(dtype))
+    return module.float()
+
+
+def save(folder: Path, tuned: Any, previous: Path | None, base_name: str) -> None:
+    """Write `tuned`'s adapter, joined to the one that its network already carried."""
+    from peft import get_peft_model_state_dict
+
+    config = tuned.active_peft_config
+    state = get_peft_model_state_dict(tuned, save_embedding_layers=False)
+    weights = {name: tensor.detach().float().cpu() for name, tensor in state.items()}
+    scale, rank = config.lora_alpha / config.r, config.r
+    if previous:
+        earlier, earlier_scale = _read(previous)
+        for name in [name.removesuffix(DOWN) for name in weights if name.endswith(DOWN)]:
+            earlier_up = earlier[name + UP] * (earlier_scale / scale)
+            weights[name + DOWN] = torch.cat([earlier[name + DOWN], weights[name + DOWN]])
+            weights[name + UP] = torch.cat([earlier_up, weights[name + UP]], dim=1)
+            rank = len(weights[name + DOWN])
+    joined = replace(
+        config,
+        r=rank,
+        lora_alpha=scale * rank,
+        inference_mode=True,
+        base_model_name_or_path=base_name,
+    )
+    with atomic(folder) as scratch:
+        joined.save_pretrained(str(scratch))
+        save_file(weights, scratch / WEIGHTS, metadata={"format": "pt"})
+
+
+def _read(folder: Path) -> tuple[dict[str, Tensor], float]:
+    config = read_json(folder / "adapter_config.json")
+    return load_file(folder / WEIGHTS), config["lora_alpha"] / config["r"]

@@ -1,0 +1,106 @@
+"""The model's own layers over a packed row, under the one mask rule that both devices use."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
+from transformers import AttentionInterface
+
+from apasi.engine.model import Model
+from apasi.engine.trees import Row
+
+TREE_ATTENTION = "apasi_tree"
+Keeper = Callable[[int, Tensor, Tensor], None]  # is handed each layer's keys and values
+
+# Past this limit torch stops compiling without a word.
+torch._dynamo.config.recompile_limit = 64
+_flex_for_any_shape = torch.compile(flex_attention, dynamic=True)
+_flex_for_one_shape = torch.compile(flex_attention, dynamic=False)
+
+
+def tree_mask(row: Row, as_blocks: bool) -> BlockMask | Tensor:
+    tree, branch, cells = row.tree, row.branch, len(row.ids)
+
+    def sees(_batch: Any, _head: Any, q: Tensor, k: Tensor) -> Tensor:
+        return (k <= q) & (tree[q] == tree[k]) & ((branch[k] == 0) | (branch[k] == branch[q]))
+
+    if as_blocks:
+        return create_block_mask(sees, 1, None, cells, cells, device=tree.device)
+    every = torch.arange(cells, device=tree.device)
+    return sees(0, 0, every[:, None], every)[None, None]
+
+
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: BlockMask | Tensor, scale: float, dynamic: bool
+) -> Tensor:
+    grouped = query.shape[1] != key.shape[1]
+    if isinstance(mask, Tensor):
+        return F.scaled_dot_product_attention(
+            query, key, value, mask, scale=scale, enable_gqa=grouped
+        )
+    flex = _flex_for_any_shape if dynamic else _flex_for_one_shape
+    return flex(query, key, value, block_mask=mask, scale=scale, enable_gqa=grouped)
+
+
+def _tree_attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: BlockMask | Tensor,
+    scaling: float,
+    keeper: Keeper | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    if keeper is not None:
+        keeper(module.layer_idx, key, value)
+    return attend(query, key, value, attention_mask, scaling, dynamic=True).transpose(1, 2), None
+
+
+AttentionInterface.register(TREE_ATTENTION, _tree_attention)
+
+
+@contextmanager
+def attention(model: Model, name: str) -> Iterator[None]:
+    config = model.decoder.config
+    before, config._attn_implementation = config._attn_implementation, name
+    try:
+        yield
+    finally:
+        config._attn_implementation = before
+
+
+def row_states(model: Model, row: Row, keeper: Keeper | None = None) -> Tensor:
+    """[cells, width]: what the head would read at each cell."""
+    embeds = model.decoder.embed_tokens(row.ids)
+    if row.pictures:
+        is_image = row.ids == model.network.config.image_token_id
+        seen = model.family.embed(row.pictures).to(embeds.dtype)
+        embeds = embeds.masked_scatter(is_image[:, None], seen)
+    with attention(model, TREE_ATTENTION):
+        return model.decoder(
+            inputs_embeds=embeds[None],
+            position_ids=row.position[:, None].squeeze(0),
+            attention_mask=tree_mask(row, as_blocks=model.on_gpu),
+            use_cache=False,
+            keeper=keeper,
+        ).last_hidden_state[0]
+
+
+def logps_of(targets: Tensor, logits: Tensor) -> Tensor:
+    return -F.cross_entropy(logits.float(), targets, reduction="none")
+
+
+def token_logps(model: Model, row: Row) -> Tensor:
+    """The log-probability of each branch token. The trunk needs no logits."""
+    with model.autocast():
+        return logps_of(row.target, model.network.lm_head(row_states(model, row)[row.source]))
+
+
+def branch_logps(model: Model, row: Row) -> Tensor:
+    logps = token_logps(model, row)
+    return logps.new_zeros(len(row.paths)).index_add(0, row.owner, logps)

@@ -1,0 +1,173 @@
+"""A fixed key-value cache in which each running answer owns a slot."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.attention.flex_attention import BlockMask
+from transformers import AttentionInterface, RepetitionPenaltyLogitsProcessor
+
+from apasi.engine.forward import attend, attention, row_states
+from apasi.engine.model import Model
+from apasi.engine.trees import GPU_BLOCK, Row
+
+SLOT_ATTENTION = "apasi_slots"
+KEY_BLOCK = 64
+# More slots than this gain little on either device.
+CPU_SLOTS, GPU_SLOTS = 96, 256
+CPU_CACHE_BYTES = 2 * 2**30
+GPU_WORKING_BYTES = 4 * 2**30  # left free for the tower, a prefill row and the logits
+
+
+def _cache_shape(model: Model, count: int, room: int) -> tuple[int, ...]:
+    layers, heads = model.decoder.layers, model.decoder.config.num_key_value_heads
+    return len(layers), 2, count, heads, room, layers[0].self_attn.head_dim
+
+
+def slots_that_fit(model: Model, room: int) -> int:
+    slot_bytes = torch.Size(_cache_shape(model, 1, room)).numel() * model.dtype.itemsize
+    if not model.on_gpu:
+        return max(1, min(CPU_SLOTS, CPU_CACHE_BYTES // slot_bytes))
+    torch.cuda.empty_cache()
+    free = torch.cuda.mem_get_info()[0] - GPU_WORKING_BYTES
+    return max(1, min(GPU_SLOTS, free // slot_bytes))
+
+
+class Slots:
+    """`token[slot]` is an answer's newest token. `fill` gives the first, and `step` each next."""
+
+    def __init__(self, model: Model, count: int, room: int, repetition_penalty: float) -> None:
+        self.model, self.count, self.room = model, count, room
+        self.penalty = None
+        if repetition_penalty != 1:
+            self.penalty = RepetitionPenaltyLogitsProcessor(repetition_penalty)
+
+        def zeros(*shape: int, dtype: torch.dtype = torch.long) -> Tensor:
+            return torch.zeros(shape, dtype=dtype, device=model.device)
+
+        self.cache = zeros(*_cache_shape(model, count, room), dtype=model.dtype)
+        self.state = zeros(count, model.decoder.config.hidden_size, dtype=model.dtype)
+        self.token = zeros(count)
+        self.index = zeros(count)  # where the token's key goes; 0 marks a free slot
+        self.position = zeros(count)  # apart from the index, as an image can take fewer positions
+        self.written = zeros(count, room)  # the answer's own tokens, which the penalty is on
+        self.every = torch.arange(count, device=model.device)
+        config = model.decoder.config
+        self.group = config.num_attention_heads // config.num_key_value_heads
+        self.replay: Callable[[], None] | None = None
+        if model.on_gpu:
+            self.blocks = zeros(count, 1, 1, dtype=torch.int32) + 1
+            self.block_mask = self._block_mask()
+            self.replay = self._captured_step()
+
+    def fill(self, slots: list[int], row: Row) -> None:
+        """Start one answer for each branch of the row."""
+
+        def column(values: list[int]) -> Tensor:
+            return torch.tensor(values, device=self.model.device)
+
+        lengths = column([len(path) for path in row.paths])
+        cells = column([cell for path in row.paths for cell in path])
+        indexes = column([index for path in row.paths for index in range(len(path))])
+        chosen = column(slots)
+        owners = chosen.repeat_interleave(lengths)
+
+        def keep(layer: int, key: Tensor, value: Tensor) -> None:
+            for cache, new in zip(self.cache[layer], (key, value), strict=True):
+                cache[owners, :, indexes] = new[0].transpose(0, 1)[cells]
+
+        state = row_states(self.model, row, keep)[column([path[-1] for path in row.paths])]
+        token = self.model.network.lm_head(state).argmax(-1)
+        self.state[chosen], self.token[chosen], self.written[chosen] = state, token, token[:, None]
+        self.index[chosen], self.position[chosen] = lengths, column(row.next_position)
+
+    def free(self, slot: int) -> None:
+        self.index[slot] = 0
+
+    def move(self, source: int, target: int) -> None:
+        self.cache[:, :, target] = self.cache[:, :, source]
+        for column in (self.token, self.index, self.position, self.written):
+            column[target] = column[source]
+        self.free(source)
+
+    def step(self, used: int) -> None:
+        """Advance the answers in the first `used` slots. A CPU computes only those."""
+        if self.replay:
+            self.replay()
+        else:
+            self._decode(used)
+
+    def _decode(self, used: int) -> None:
+        every, token, index = self.every[:used], self.token[:used], self.index[:used]
+        mask: BlockMask | Tensor
+        if self.model.on_gpu:
+            self.blocks.copy_((index // KEY_BLOCK + 1)[:, None, None])
+            span, mask = self.room, self.block_mask
+        else:
+            span = int(index.max()) + 1
+            mask = _filled(index)(every[:, None], 0, 0, torch.arange(span))[:, None, None]
+
+        def attend_to_cache(layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:
+            keys, values = self.cache[layer, :, :used, :, :span]
+            keys[every, :, index], values[every, :, index] = k[:, :, 0], v[:, :, 0]
+            # The heads that share a key lie along the token axis, so that each key is read once.
+            folded = q.reshape(used, -1, self.group, q.shape[-1])
+            out = attend(folded, keys, values, mask, scale, dynamic=False)
+            return out.reshape(used, 1, -1, q.shape[-1])
+
+        with attention(self.model, SLOT_ATTENTION):
+            self.state[:used] = self.model.decoder(
+                input_ids=token[:, None],
+                position_ids=self.position[:used, None],
+                use_cache=False,
+                attend_to_cache=attend_to_cache,
+            ).last_hidden_state[:, 0]
+        logits = self.model.network.lm_head(self.state[:used])
+        if self.penalty:
+            self.written[every, index] = token
+            logits = self.penalty(self.written[:used], logits.float())
+        token.copy_(logits.argmax(-1))
+        self.position[:used].add_(index > 0)
+        index.add_(index > 0)
+
+    def _block_mask(self) -> BlockMask:
+        order = torch.arange(self.room // KEY_BLOCK, dtype=torch.int32, device=self.model.device)
+        return BlockMask.from_kv_blocks(
+            self.blocks,
+            order.expand(self.count, 1, 1, -1).contiguous(),
+            BLOCK_SIZE=(GPU_BLOCK, KEY_BLOCK),
+            mask_mod=_filled(self.index),
+            seq_lengths=(self.group, self.room),
+        )
+
+    def _captured_step(self) -> Callable[[], None]:
+        for layer in self.model.decoder.layers:
+            for part in (layer.mlp, layer.input_layernorm, layer.post_attention_layernorm):
+                part.compile(dynamic=True)
+        self._decode(self.count)  # compiles, which a capture may not do
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self._decode(self.count)
+        return graph.replay
+
+
+def _filled(index: Tensor) -> Callable[[Tensor, Any, Any, Tensor], Tensor]:
+    """The mask rule of a step, on both devices."""
+    return lambda slot, _head, _query, key: key <= index[slot]
+
+
+def _slot_attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    scaling: float,
+    attend_to_cache: Callable[..., Tensor],
+    **_: Any,
+) -> tuple[Tensor, None]:
+    return attend_to_cache(module.layer_idx, query, key, value, scaling), None
+
+
+AttentionInterface.register(SLOT_ATTENTION, _slot_attention)

@@ -1,0 +1,73 @@
+"""Photos as pictures: run through the frozen tower, or read from where that was stored."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from apasi.engine.families.base import Picture
+from apasi.engine.model import Model
+from apasi.records.files import atomic
+from apasi.records.photos import Photo
+
+GPU_BATCH = 8
+
+
+class Vision:
+    def __init__(self, model: Model, stored: Path | None = None) -> None:
+        self.model = model
+        # A tokenizer cannot serve two threads at once.
+        self.processor = copy.deepcopy(model.processor)
+        self.stored: dict[str, tuple[Path, list[str]]] = {}
+        for path in sorted(stored.glob("*.safetensors")) if stored else []:
+            with safe_open(path, "pt") as file:
+                for name in file.keys():  # noqa: SIM118 (not a dict)
+                    self.stored.setdefault(name.split("/")[0], (path, []))[1].append(name)
+
+    def pixels(self, photo: Photo) -> dict[str, Tensor]:
+        """The processor's output for a photo with no other text."""
+        return self.processor(
+            text=[self.processor.image_token],
+            images=[[photo.open()]],
+            add_special_tokens=False,
+            return_tensors="pt",
+        )
+
+    def pictures(self, photos: Iterable[Photo]) -> Iterator[Picture]:
+        """In order. While one batch is used, the next is decoded."""
+        waiting, size = iter(photos), GPU_BATCH if self.model.on_gpu else 1
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(self._prepare, list(islice(waiting, size)))
+            while batch := coming.result():
+                coming = pool.submit(self._prepare, list(islice(waiting, size)))
+                seen = iter(self._look([item for item in batch if "features" not in item]))
+                yield from (item if "features" in item else next(seen) for item in batch)
+
+    def _prepare(self, photos: list[Photo]) -> list[dict[str, Tensor]]:
+        return [self._read(p) if p.sha256 in self.stored else self.pixels(p) for p in photos]
+
+    def _read(self, photo: Photo) -> Picture:
+        path, names = self.stored[photo.sha256]
+        with safe_open(path, "pt") as file:
+            return {name.split("/")[1]: file.get_tensor(name) for name in names}
+
+    @torch.no_grad()
+    def _look(self, batch: list[dict[str, Tensor]]) -> list[Picture]:
+        seen = self.model.family.look(batch) if batch else []
+        return [one | {"ids": item["input_ids"][0]} for one, item in zip(seen, batch, strict=True)]
+
+
+def save_pictures(photos: list[Photo], pictures: Iterable[Picture], path: Path) -> None:
+    tensors = {
+        f"{photo.sha256}/{name}": tensor.to("cpu", copy=True).contiguous()
+        for photo, picture in zip(photos, pictures, strict=True)
+        for name, tensor in picture.items()
+    }
+    with atomic(path) as scratch:
+        save_file(tensors, scratch)

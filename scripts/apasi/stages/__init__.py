@@ -1,0 +1,1 @@
+"""Stages that only run a model over photos."""
