@@ -1,0 +1,1 @@
+"""Hallucination self-injection: from descriptions to preference pairs."""

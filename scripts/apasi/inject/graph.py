@@ -1,0 +1,40 @@
+"""The `graph` stage: which objects the model names together."""
+
+from collections import Counter, defaultdict
+
+from apasi.progress import Progress
+from apasi.records.files import Record, read_jsonl, write_json, write_jsonl
+from apasi.records.spec import Spec
+from apasi.text.objects import Mention, ObjectParser
+from apasi.text.vocabulary import Synonyms, read_vocabulary
+from apasi.text.words import normaliser
+
+
+def cooccurrence(answers: list[list[Mention]], synonyms: Synonyms) -> Record:
+    """For each object: how many answers name it, its synonyms, and its neighbours by weight."""
+    edges: dict[str, Counter[str]] = defaultdict(Counter)
+    for mentions in answers:
+        named = {mention.object for mention in mentions}
+        for name in named:
+            edges[name].update(named)
+    return {
+        name: {
+            "answers": edges[name].pop(name),
+            "synonyms": synonyms[name],
+            "neighbours": dict(sorted(edges[name].items(), key=lambda edge: (-edge[1], edge[0]))),
+        }
+        for name in sorted(edges)
+    }
+
+
+def build_graph(spec: Spec) -> None:
+    listed = read_vocabulary(spec.path("vocabulary"))
+    synonyms = {name: [word.strip() for word in words] for name, words in listed.items()}
+    normalise = normaliser(spec.settings["normaliser"], synonyms, spec.optional_path("nltk"))
+    parser = ObjectParser(synonyms, normalise)
+    descriptions = read_jsonl(spec.path("descriptions"))
+    progress = Progress("graph", len(descriptions), "answer")
+    found = {one["id"]: parser.mentions(one["text"]) for one in progress.over(descriptions)}
+    records = ({"id": sample, "mentions": mentions} for sample, mentions in found.items())
+    write_jsonl(spec.folder / "mentions.jsonl", records)
+    write_json(spec.folder / "graph.json", cooccurrence(list(found.values()), synonyms))
