@@ -1,0 +1,1 @@
+"""DPO with LoRA, on the fast engine or through TRL."""

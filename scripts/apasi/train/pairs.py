@@ -1,0 +1,54 @@
+"""Preference pairs as packed trees."""
+
+from collections.abc import Sequence
+
+from apasi.engine.model import Model
+from apasi.engine.trees import Row, Tree, pack, shared_tree
+from apasi.engine.vision import Vision
+from apasi.errors import UserError
+from apasi.records.files import Record
+from apasi.records.photos import Photo
+
+SIDES = ("chosen", "rejected")
+
+
+class Pairs:
+    def __init__(
+        self, vision: Vision, records: list[Record], photos: list[Photo], max_length: int
+    ) -> None:
+        self.model: Model = vision.model
+        self.vision, self.records, self.max_length = vision, records, max_length
+        by_id = {photo.id: photo for photo in photos}
+        self.photos = [by_id[record["id"]] for record in records]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def answers(self, number: int) -> list[list[int]]:
+        record = self.records[number]
+        return [self.model.answer_ids(record[side], record["finished"]) for side in SIDES]
+
+    def trees(self, numbers: Sequence[int]) -> list[Tree]:
+        """The prompt as trunk, and the two whole answers as branches."""
+        trees = []
+        pictures = self.vision.pictures(self.photos[number] for number in numbers)
+        for number, picture in zip(numbers, pictures, strict=True):
+            prompt = self.model.prompt_ids(self.records[number]["prompt"], picture)
+            if (left := self.max_length - len(prompt)) < 1:
+                raise UserError(
+                    f"`train.max_length` is {self.max_length}, but the image and prompt of "
+                    f"{self.photos[number].image} alone take {len(prompt)} tokens. Set it to at "
+                    f"least {len(prompt) + 1}, and higher to leave room for the answers."
+                )
+            trees.append(Tree(prompt, [ids[:left] for ids in self.answers(number)], picture))
+        return trees
+
+    def forked(self, numbers: Sequence[int]) -> list[Tree]:
+        """The answers' common start joins the trunk, since it cancels in their margin."""
+        return [
+            shared_tree([tree.trunk + ids for ids in tree.branches], tree.picture)
+            for tree in self.trees(numbers)
+        ]
+
+    def row(self, numbers: Sequence[int]) -> Row:
+        return pack(self.model, self.forked(numbers))
