@@ -1,0 +1,1 @@
+"""Scorers. Never imports torch."""
