@@ -1,0 +1,1 @@
+"""Stages that bring models, annotations and photos to this machine."""

@@ -1,0 +1,81 @@
+"""The `fetch` and `model` stages."""
+
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+from apasi.errors import UserError
+from apasi.progress import log
+from apasi.records.files import atomic, link, read_text, write_text
+from apasi.records.spec import Spec
+
+
+def download(url: str, path: Path, sha256: str | None = None) -> None:
+    """Raises OSError if the server fails and ValueError if the checksum differs."""
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    pooch.retrieve(url, sha256, path.name, path.parent)
+
+
+def fetch(spec: Spec) -> None:
+    if "nltk" in spec.settings:
+        _fetch_nltk(spec)
+        return
+    url = spec.settings["url"]
+    file = spec.folder / Path(url).name
+    log.info("Downloading %s", url)
+    try:
+        download(url, file, spec.settings["sha256"])
+    except (OSError, ValueError) as error:
+        raise _unreachable(url, error, spec) from error
+    if members := spec.settings.get("members"):
+        with zipfile.ZipFile(file) as archive:
+            archive.extractall(spec.folder, members)
+        file.unlink()
+
+
+def _fetch_nltk(spec: Spec) -> None:
+    with atomic(spec.folder / "nltk_data") as folder:
+        if archive := spec.optional_path("archive"):
+            try:
+                shutil.unpack_archive(archive, folder, filter="data")
+            except (OSError, EOFError, tarfile.TarError) as error:
+                raise UserError(f"Cannot unpack {archive}: {error}. Copy it again.") from error
+        else:
+            import nltk
+
+            try:
+                nltk.download(spec.settings["nltk"], str(folder), quiet=True, raise_on_error=True)
+            except ValueError as error:
+                raise _unreachable("NLTK's data", error, spec) from error
+        # NLTK refuses data that a group can write, which is what umask 002 makes.
+        for path in [folder, *folder.rglob("*")]:
+            path.chmod(path.stat().st_mode & ~0o022)
+
+
+def _unreachable(what: str, error: Exception, spec: Spec) -> UserError:
+    return UserError(
+        f"Cannot download {what}: {error}\n"
+        f"Check the network, or put {spec.hints['as']} in a folder and name it as the mirror."
+    )
+
+
+def fetch_model(spec: Spec) -> None:
+    """The weights stay in the hub's cache, which studies share; the result links to them."""
+    from huggingface_hub import snapshot_download
+
+    # A branch can move. After a purge, come back to the commit that made the stored results.
+    commit = spec.folder / "commit"
+    revision = read_text(commit) if commit.exists() else spec.settings["revision"]
+    name = spec.settings["id"]
+    try:
+        files = snapshot_download(name, revision=revision, allow_patterns=spec.hints["files"])
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"Cannot download the model {name} at revision {revision}: {error}\n"
+            "Check the name and the network, or set `model` to a folder that holds it."
+        ) from error
+    write_text(commit, Path(files).name)
+    link(spec.folder / "files", Path(files))

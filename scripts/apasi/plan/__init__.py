@@ -1,0 +1,1 @@
+"""From a config to the specs of every result that a study needs. Never imports torch."""

@@ -1,0 +1,76 @@
+"""The specs that a launch has planned, and the files through which its jobs read them."""
+
+from pathlib import Path
+
+from apasi.plan.config import PACKAGE
+from apasi.plan.digests import Digests
+from apasi.records.files import Record, link, value_digest
+from apasi.records.spec import Input, Spec
+
+# Raise a number when that stage's output changes: users' stored results are then made anew.
+# tests/test_stages.py fails if the output changes and the number does not.
+VERSIONS = {
+    "fetch": 1,
+    "model": 1,
+    "photos": 1,
+    "features": 1,
+    "describe": 1,
+    "graph": 1,
+    "inject": 1,
+    "train": 1,
+    "answer": 1,
+}
+# These cost seconds, so any edit of their source makes them anew.
+SOURCES = {"score": ("benchmarks", "text"), "view": ("report",)}
+
+
+class Plan:
+    def __init__(self, store: Path, mirror: Path | None) -> None:
+        self.store, self.mirror = store, mirror
+        self.digests = Digests(store / "digests.json")
+        self.specs: dict[str, Spec] = {}
+        self.links: dict[Path, Path] = {}
+
+    def add(
+        self,
+        stage: str,
+        settings: Record,
+        inputs: dict[str, Input] | None = None,
+        hints: Record | None = None,
+    ) -> Spec:
+        version = VERSIONS.get(stage) or self._source_digest(stage)
+        spec = Spec(stage, version, settings, inputs or {}, hints or {}, str(self.store))
+        return self.specs.setdefault(spec.key, spec)
+
+    def own_file(self, path: Path) -> Input:
+        return Input(str(path), self.digests.of_file(path))
+
+    def mirrored(self, name: str) -> Path | None:
+        return self.mirror / name if self.mirror and (self.mirror / name).exists() else None
+
+    def write(self) -> None:
+        """Jobs may start days later, so they read these files and never the config."""
+        self.digests.save()
+        for path, target in self.links.items():
+            link(path, target)
+        for spec in self.specs.values():
+            for item in spec.inputs.values():
+                # A purge can take a download and leave its `done` behind.
+                if item.made_in and not Path(item.path).exists():
+                    Path(item.made_in, "done").unlink(missing_ok=True)
+        for spec in self.specs.values():
+            file = spec_file(self.store, spec.key)
+            if not (spec.done.exists() and file.exists()):
+                spec.save(file)
+
+    def unfinished(self) -> list[Spec]:
+        return [spec for spec in self.specs.values() if not spec.done.exists()]
+
+    def _source_digest(self, stage: str) -> str:
+        return value_digest(
+            [self.digests.of_folder(PACKAGE / name, "*.py", "*.html") for name in SOURCES[stage]]
+        )
+
+
+def spec_file(store: Path, key: str) -> Path:
+    return store / "specs" / f"{key}.json"
