@@ -1,0 +1,31 @@
+# APASI from raw images to scores. config/README.md has the settings, docs/workflow.md the rest.
+
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+# The checkout's package comes first, so that no install can hold an older one.
+SCRIPTS = Path(workflow.basedir, "scripts")
+sys.path.insert(0, str(SCRIPTS))
+
+# Snakemake merges config files, which would leak the demo's runs into every other study.
+if not workflow.overwrite_configfiles:
+
+    configfile: Path(workflow.basedir, "config", "config.yaml")
+
+
+include: "rules/common.smk"
+include: "rules/fetch.smk"
+include: "rules/apasi.smk"
+include: "rules/evaluate.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        VIEW_FILES,
+    localrule: True

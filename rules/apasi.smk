@@ -1,0 +1,103 @@
+# One iteration of APASI.
+
+
+rule features:
+    """The frozen vision tower, once a photo."""
+    input:
+        needs,
+    output:
+        temp("store/features/{key}/shard-{shard}-of-{shards}.jsonl"),
+    log:
+        "store/logs/features/{key}-{shard}-of-{shards}.log",
+    benchmark:
+        "store/benchmarks/features/{key}-{shard}-of-{shards}.tsv"
+    threads: MODEL_THREADS
+    resources:
+        runtime=minutes,
+    shell:
+        shard_job()
+
+
+rule describe:
+    """The model's own descriptions, which become chosen."""
+    input:
+        needs,
+    output:
+        temp("store/describe/{key}/shard-{shard}-of-{shards}.jsonl"),
+    log:
+        "store/logs/describe/{key}-{shard}-of-{shards}.log",
+    benchmark:
+        "store/benchmarks/describe/{key}-{shard}-of-{shards}.tsv"
+    threads: MODEL_THREADS
+    resources:
+        runtime=minutes,
+    shell:
+        shard_job()
+
+
+rule graph:
+    """Which objects the descriptions name together."""
+    input:
+        needs,
+    output:
+        "store/graph/{key}/done",
+    log:
+        "store/logs/graph/{key}.log",
+    benchmark:
+        "store/benchmarks/graph/{key}.tsv"
+    localrule: True
+    shell:
+        job()
+
+
+rule inject:
+    """Hallucinated sentences, completed without the image."""
+    input:
+        needs,
+    output:
+        temp("store/inject/{key}/shard-{shard}-of-{shards}.jsonl"),
+    log:
+        "store/logs/inject/{key}-{shard}-of-{shards}.log",
+    benchmark:
+        "store/benchmarks/inject/{key}-{shard}-of-{shards}.tsv"
+    threads: MODEL_THREADS
+    resources:
+        runtime=minutes,
+    shell:
+        shard_job()
+
+
+rule train:
+    """DPO on the pairs."""
+    input:
+        needs,
+    output:
+        "store/train/{key}/done",
+    log:
+        "store/logs/train/{key}.log",
+    benchmark:
+        "store/benchmarks/train/{key}.tsv"
+    threads: MODEL_THREADS
+    resources:
+        runtime=minutes,
+    shell:
+        job()
+
+
+rule gather:
+    """Join the shards of any stage."""
+    input:
+        shard_files,
+    output:
+        "store/{stage}/{key}/done",
+    log:
+        "store/logs/{stage}/{key}.log",
+    benchmark:
+        "store/benchmarks/{stage}/{key}.tsv"
+    wildcard_constraints:
+        stage="|".join(SHARDED),
+    localrule: True
+    params:
+        shards=lambda wildcards, input: len(input),
+    shell:
+        job("--shards {params.shards}")

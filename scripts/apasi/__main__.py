@@ -1,0 +1,3 @@
+from apasi.cli import main
+
+main()

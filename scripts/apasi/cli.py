@@ -1,0 +1,98 @@
+"""The command line. Each command imports what it needs, so that the others start at once."""
+
+import argparse
+import json
+import logging
+import sys
+from pathlib import Path
+
+from apasi import __version__
+from apasi.errors import UserError
+
+BENCHMARKS = ["train", "describe", "inject", "questions"]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = _parser().parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("apasi").setLevel(logging.INFO)
+    try:
+        options.command(options)
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="apasi",
+        description="Make a vision-language model hallucinate less, and measure whether it does. "
+        "Studies run through Snakemake: snakemake --cores 2 --configfile STUDY.yaml",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    score = commands.add_parser(
+        "score",
+        help="score a file of answers",
+        epilog="example: apasi score chair answers.jsonl --mirror data",
+    )
+    score.add_argument("benchmark", type=str.lower, choices=["chair"])
+    score.add_argument("answers", type=Path, help="JSON or JSON lines of image_id and caption")
+    score.add_argument("--mirror", metavar="DIR", help="data to use in place of downloads")
+    score.add_argument(
+        "--normaliser",
+        choices=["opera", "apasi"],
+        default="opera",
+        help="whose scorer to equal (default: opera)",
+    )
+    score.set_defaults(command=_score)
+
+    table = commands.add_parser("table", help="print a finished study's scores")
+    table.add_argument("folder", type=Path, help="such as results/demo")
+    table.set_defaults(command=_table)
+
+    bench = commands.add_parser("bench", help="time the engine beside TRL and generate()")
+    bench.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    bench.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
+    bench.add_argument("--model", metavar="ID_OR_DIR", help="default: see docs/performance.md")
+    bench.add_argument("--scale", type=float, default=1, help="multiply the number of samples")
+    bench.set_defaults(command=_bench)
+
+    job = commands.add_parser("job", help="run one step of a study (the workflow calls this)")
+    job.add_argument("spec", type=Path)
+    job.add_argument("--shards", type=int, help="without --shard: gather this many shards")
+    job.add_argument("--shard", type=int)
+    job.set_defaults(command=_job)
+    return parser
+
+
+def _score(options: argparse.Namespace) -> None:
+    from apasi.score_file import score_file
+
+    print(json.dumps(score_file(options.answers, options.mirror, options.normaliser)))
+
+
+def _table(options: argparse.Namespace) -> None:
+    from apasi.report.table import as_text
+
+    print(as_text(options.folder))
+
+
+def _bench(options: argparse.Namespace) -> None:
+    from apasi.bench.run import as_table, run_benchmarks
+
+    results = run_benchmarks(options.only, options.model, options.scale)
+    print(json.dumps(results, indent=2) if options.json else as_table(results))
+
+
+def _job(options: argparse.Namespace) -> None:
+    from apasi import jobs
+    from apasi.records.spec import Spec
+
+    spec = Spec.load(options.spec)
+    if options.shards is None:
+        jobs.run(spec)
+    elif options.shard is None:
+        jobs.gather(spec, options.shards)
+    else:
+        jobs.run_shard(spec, options.shard, options.shards)

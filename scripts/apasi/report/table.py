@@ -1,0 +1,62 @@
+"""scores.csv, and the same table for a terminal."""
+
+import csv
+import io
+from collections import defaultdict
+from pathlib import Path
+
+from tabulate import tabulate
+
+from apasi.records.files import Record, read_json, read_text, write_text
+
+COLUMNS = ["run", "iteration", "benchmark", "metric", "value", "low", "high", "n"]
+
+
+def benchmarks_of(results: Record) -> dict[str, Path]:
+    """The score folders among an iteration's results."""
+    folders = {role: Path(folder) for role, folder in sorted(results.items())}
+    return {role: folder for role, folder in folders.items() if folder.parent.name == "score"}
+
+
+def score_rows(runs: Record) -> list[Record]:
+    rows = []
+    for run, found in runs.items():
+        for iteration, results in enumerate(found["iterations"]):
+            for benchmark, folder in benchmarks_of(results).items():
+                scores = read_json(folder / "scores.json")
+                place = {"run": run, "iteration": iteration, "benchmark": benchmark}
+                rows += [
+                    place | {"metric": metric} | bounds | {"n": scores["n"]}
+                    for metric, bounds in scores["metrics"].items()
+                ]
+    return rows
+
+
+def write_scores(path: Path, rows: list[Record]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_text(path, text.getvalue())
+
+
+def by_model(rows: list[Record]) -> dict[str, dict[tuple[str, int], Record]]:
+    """benchmark -> (run, iteration) -> metric -> row"""
+    tables: dict[str, dict[tuple[str, int], Record]] = defaultdict(lambda: defaultdict(dict))
+    for row in rows:
+        tables[row["benchmark"]][row["run"], int(row["iteration"])][row["metric"]] = row
+    return tables
+
+
+def as_text(folder: Path) -> str:
+    rows = list(csv.DictReader(read_text(folder / "scores.csv").splitlines()))
+    lines = [
+        {"benchmark": benchmark, "run": run, "iteration": iteration}
+        | {metric: float(row["value"]) for metric, row in metrics.items()}
+        for benchmark, models in by_model(rows).items()
+        for (run, iteration), metrics in models.items()
+    ]
+    return (
+        f"{tabulate(lines, headers='keys', floatfmt='.1f', disable_numparse=[1])}\n\n"
+        f"Iteration 0 is the untuned model. Intervals, pairs and training: {folder / 'report.html'}"
+    )

@@ -1,0 +1,55 @@
+"""The `view` stage: results/<study> as a score table, a report and links into the store."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from apasi.records.files import link, write_text
+from apasi.records.spec import Spec
+from apasi.report import page
+from apasi.report.table import benchmarks_of, score_rows, write_scores
+
+SHOWN = {
+    "describe": ["descriptions.jsonl"],
+    "graph": ["graph.json"],
+    "inject": ["pairs.jsonl", "discarded.jsonl"],
+    "train": ["adapter", "training.json"],
+}
+
+
+def view_files(view: Spec) -> list[Path]:
+    """The last is a stamp that names every result shown, so that any change makes the view anew."""
+    folder = Path("results", view.settings["study"])
+    return [folder / "scores.csv", folder / "report.html", folder / f".view-{view.key}"]
+
+
+def clear_view(view: Spec) -> None:
+    """Remove what an earlier view made, and nothing that the user has put beside it."""
+    scores, report, stamp = view_files(view)
+    for path in [*stamp.parent.glob(".view-*"), scores, report]:
+        path.unlink(missing_ok=True)
+    for folder in stamp.parent.glob("*/iter*/"):
+        for path in folder.iterdir():
+            if path.is_symlink() and Path(view.store).name in path.readlink().parts:
+                path.unlink()
+        with suppress(OSError):  # the folder still holds something
+            folder.rmdir()
+            folder.parent.rmdir()
+
+
+def build_view(view: Spec) -> None:
+    clear_view(view)
+    scores, report, stamp = view_files(view)
+    runs = view.settings["runs"]
+    for run, found in runs.items():
+        for iteration, results in enumerate(found["iterations"]):
+            folder = stamp.parent / run / f"iter{iteration}"
+            targets = {n: Path(results[role], n) for role in results for n in SHOWN.get(role, [])}
+            for benchmark, scored in benchmarks_of(results).items():
+                targets[f"{benchmark}.jsonl"] = scored / "judged.jsonl"
+            for name, target in targets.items():
+                link(folder / name, Path(os.path.relpath(target, folder.resolve())))
+    rows = score_rows(runs)
+    write_scores(scores, rows)
+    write_text(report, page.render(view.settings["study"], runs, rows))
+    stamp.touch()
