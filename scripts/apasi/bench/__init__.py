@@ -1,0 +1,1 @@
+"""`apasi bench`: each stage beside its peer, on the same inputs."""

@@ -1,0 +1,78 @@
+"""What is timed: a model, photos, text of the paper's lengths, and a clock."""
+
+import gc
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import TypeVar
+
+import torch
+from PIL import Image
+
+from apasi.bench import standins
+from apasi.engine.model import Model, best_device
+from apasi.errors import UserError
+from apasi.records.files import Record, file_digest
+from apasi.records.photos import Photo
+
+CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+PROMPT = "the old dog is near a small red table and a cat is on the chair"
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str | None  # None is the device's default
+    scale: float
+    scratch: Path
+
+    @property
+    def on_gpu(self) -> bool:
+        return best_device().type == "cuda"
+
+    def load(self) -> Model:
+        gc.collect()
+        torch.cuda.empty_cache()
+        if self.name or not self.on_gpu:
+            return Model.load(Path(self.name or CPU_MODEL), "bf16" if self.on_gpu else "fp32")
+        return Model(*standins.build(standins.LLAVA_7B, torch.bfloat16, best_device()))
+
+    def count(self, on_cpu: int, on_gpu: int) -> int:
+        return max(1, round(self.scale * (on_gpu if self.on_gpu else on_cpu)))
+
+    def photos(self, count: int) -> list[Photo]:
+        paths = [self.scratch / f"{number}.jpg" for number in range(count)]
+        for number, path in enumerate(paths):
+            noise = Image.frombytes("RGB", (80, 60), Random(number).randbytes(80 * 60 * 3))
+            noise.resize((640, 480)).save(path)
+        return [Photo(path.stem, str(path), file_digest(path)) for path in paths]
+
+    def timed(self, work: Callable[[], Result]) -> tuple[Result, float]:
+        started = time.perf_counter()
+        result = work()
+        if self.on_gpu:
+            torch.cuda.synchronize()
+        return result, time.perf_counter() - started
+
+    def result(
+        self,
+        name: str,
+        unit: str,
+        count: int,
+        seconds: tuple[float, float],
+        agrees: bool,
+        **more: str,
+    ) -> Record:
+        """`seconds` are ours and the peer's. In bf16, rounding alone can part the two."""
+        if not (agrees or self.on_gpu):
+            raise UserError(f"In `{name}` the engine and its peer disagree: {more}. Report this.")
+        ours, peer = (count / taken for taken in seconds)
+        speeds = {"ours": ours, "peer": peer, "ratio": ours / peer}
+        return {"name": name} | speeds | {"unit": unit, "count": count} | more
+
+
+def sentence(rng: Random) -> str:
+    """One word is one token. The paper's answers have 4 to 7 such sentences."""
+    return " ".join(rng.choices(standins.WORDS, k=rng.randint(15, 27))) + "."

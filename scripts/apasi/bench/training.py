@@ -1,0 +1,76 @@
+"""Three epochs at rate 0.2, with vision and reference passes counted, beside TRL's DPOTrainer."""
+
+from pathlib import Path
+from random import Random
+from tempfile import mkdtemp
+
+from apasi.bench.subject import PROMPT, Subject, sentence
+from apasi.engine.vision import Vision, save_pictures
+from apasi.inject.choices import draw_sentences
+from apasi.records.files import Record
+from apasi.records.photos import Photo
+from apasi.train import fast, setup, stock
+from apasi.train.pairs import Pairs
+
+# Dropout is off on both sides, so that their losses can be compared.
+SHARED: Record = {
+    "seed": 0,
+    "iteration": 1,
+    "beta": 0.1,
+    "epochs": 3,
+    "warmup": 0.05,
+    "dropout": 0.0,
+}
+SHARED |= {"projector_lr": 2e-5, "max_grad_norm": 0.0, "max_length": 2048}
+ON_CPU = SHARED | {"batch": 4, "lr": 3e-5, "rank": 16, "alpha": 32}
+ON_GPU = SHARED | {"batch": 64, "lr": 4e-7, "rank": 128, "alpha": 256}
+PEER_MICRO_BATCHES = {False: (1, 2), True: (2, 4)}  # by whether there is a GPU
+
+
+def _pair(photo: Photo) -> Record:
+    rng = Random(photo.id)
+    chosen = [sentence(rng) for _ in range(rng.randint(4, 7))]
+    replaced = draw_sentences(len(chosen), round(0.2 * len(chosen)), rng)
+    rejected = [sentence(rng) if k in replaced else text for k, text in enumerate(chosen, 1)]
+    sides = {"chosen": " ".join(chosen), "rejected": " ".join(rejected)}
+    return {"id": photo.id, "prompt": PROMPT, "finished": True} | sides
+
+
+def _train(
+    subject: Subject, photos: list[Photo], settings: Record, peer_micro_batch: int | None
+) -> tuple[list[float], float]:
+    model, scratch = subject.load(), Path(mkdtemp(dir=subject.scratch))
+    tuned = setup.add_adapter(model, settings)
+
+    def losses() -> list[float]:
+        if peer_micro_batch and model.on_gpu:
+            fast.compile_layers(model)
+        # As in the presets, features are stored on a CPU and computed anew on a GPU.
+        if not (peer_micro_batch or model.on_gpu):
+            save_pictures(photos, Vision(model).pictures(photos), scratch / "all.safetensors")
+        records = [_pair(photo) for photo in photos]
+        pairs = Pairs(Vision(model, scratch), records, photos, settings["max_length"])
+        engine = stock if peer_micro_batch else fast
+        return [s["loss"] for s in engine.train(tuned, pairs, settings, peer_micro_batch, scratch)]
+
+    return subject.timed(losses)
+
+
+def train(subject: Subject) -> list[Record]:
+    settings = ON_GPU if subject.on_gpu else ON_CPU
+    photos = subject.photos(subject.count(on_cpu=4, on_gpu=128))
+    sizes = PEER_MICRO_BATCHES[subject.on_gpu]
+    # A short epoch warms each side up, and finds the peer's best micro-batch.
+    trial = photos[: 16 if subject.on_gpu else 2], settings | {"epochs": 1}
+    for size in (None, *sizes) if subject.on_gpu else (None,):
+        _train(subject, *trial, size)
+    best = min(sizes, key=lambda size: _train(subject, *trial, size)[1])
+
+    ours, our_seconds = _train(subject, photos, settings, None)
+    theirs, peer_seconds = _train(subject, photos, settings, best)
+    gap = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+    notes = {"against": f"TRL, micro-batch {best}", "check": f"losses within {gap:.1e}"}
+    count = len(photos) * settings["epochs"]
+    return [
+        subject.result("train", "pairs/s", count, (our_seconds, peer_seconds), gap < 1e-3, **notes)
+    ]
