@@ -1,0 +1,48 @@
+PYTHON ?= python3
+CORES ?= all
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test gpu-check lint format pins
+
+demo: $(VENV)/.installed
+	$(BIN)/snakemake --cores $(CORES) --quiet rules host
+	@$(BIN)/apasi table results/demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest
+
+# To use a Python that is already set up for the GPU: make gpu-check GPU_PYTHON=python
+GPU_PYTHON ?= $(BIN)/python
+gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(VENV)/.installed-dev)
+	@$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("Error: torch sees no GPU.")'
+	$(GPU_PYTHON) -m pytest tests/engine -m gpu_check
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/mypy
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/snakefmt Snakefile rules
+
+# Needs uv. The three are resolved together, so that they fit in one environment.
+COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+pins:
+	mkdir -p $(VENV)
+	$(COMPILE) envs/*.in > $(VENV)/all.txt
+	for name in host compute dev; do $(COMPILE) envs/$$name.in -c $(VENV)/all.txt > envs/$$name.txt; done
+
+$(VENV)/.installed: envs/host.txt envs/compute.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Error: apasi needs Python 3.11 or newer. Run make with PYTHON=python3.11.")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -r envs/host.txt -r envs/compute.txt
+	$(BIN)/pip install --no-deps --editable .
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed envs/dev.txt
+	$(BIN)/pip install -r envs/dev.txt
+	touch $@

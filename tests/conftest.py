@@ -1,0 +1,43 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+FAMILIES = ["smolvlm", "llava"]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Third-party data and official scores, which the repository cannot hold."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the folder `shared` beside the checkout")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def nltk_data(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nltk")
+    shutil.unpack_archive(shared / "data/nltk_data.tar.xz", folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model_folders(tmp_path_factory):
+    import tiny
+
+    return {name: tiny.save_model(name, tmp_path_factory.mktemp(name)) for name in FAMILIES}
+
+
+@pytest.fixture(params=FAMILIES)
+def folder(request, model_folders):
+    """A tiny model of each family."""
+    return model_folders[request.param]
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    import tiny
+
+    folder = tmp_path_factory.mktemp("photos")
+    return [tiny.save_photo(folder / f"{n}.png", n) for n in range(7)]

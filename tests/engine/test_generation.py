@@ -1,0 +1,178 @@
+import random
+
+import pytest
+import torch
+import transformers
+from PIL import Image
+
+import oracles
+from apasi.engine import forward, generation, slots
+from apasi.engine.families.llava import SYSTEM, Llava
+from apasi.engine.generation import Generator, Request
+from apasi.engine.model import Model
+from apasi.engine.vision import Vision, save_pictures
+from apasi.errors import UserError
+from apasi.records.files import file_digest
+from apasi.records.photos import Photo
+
+
+def mixed_requests(photos):
+    """Descriptions, questions that share a photo, and blind continuations, of unequal length."""
+    described = [Request("Describe " + "it " * n, p, 40 - 5 * n) for n, p in enumerate(photos)]
+    asked = [Request(f"Is there a {name}?", photos[1], 3) for name in ("dog", "red cat", "dog")]
+    blind = [Request("Describe.", None, 12, "a cat. " * n + "the dog") for n in (0, 5, 2)]
+    return described + asked + blind + [Request("One token.", photos[2], 1)]
+
+
+def tokens(model, requests, stored=None, **options):
+    answers = Generator(model, Vision(model, stored), **options).answer(requests)
+    return [answer.ids for answer in answers]
+
+
+@pytest.mark.gpu_check
+def test_tokens_equal_generate_alone_batched_and_in_any_order(folder, photos):
+    model, requests = Model.load(folder), mixed_requests(photos)
+    expected = [oracles.generated(model, request) for request in requests]
+    assert len({tuple(ids) for ids in expected}) > 10
+    assert tokens(model, requests) == expected
+    for count in (1, 3):
+        order = random.Random(count).sample(range(len(requests)), len(requests))
+        shuffled = tokens(model, [requests[n] for n in order], slots=count)
+        assert shuffled == [expected[n] for n in order]
+
+
+def test_only_the_end_token_finishes_an_answer(folder, photos):
+    model = Model.load(folder)
+    request = Request("Describe.", photos[0], 30)
+    model.end_ids = []
+    [endless] = Generator(model, Vision(model)).answer([request])
+    assert (len(endless.ids), endless.finished) == (30, False)
+    model.end_ids = [endless.ids[6]]
+    [ended] = Generator(model, Vision(model)).answer([request])
+    assert ended.finished
+    assert ended.ids == endless.ids[: endless.ids.index(endless.ids[6]) + 1]
+
+
+def test_penalty_is_on_new_tokens_only(folder):
+    model = Model.load(folder)
+    requests = [Request("Describe.", None, 25, "the dog is near a cat. " * n) for n in (1, 2, 3)]
+    expected = [oracles.generated(model, request, 1.3) for request in requests]
+    assert expected != [oracles.generated(model, request) for request in requests]
+    assert tokens(model, requests, slots=2, repetition_penalty=1.3) == expected
+
+
+def test_a_continuation_keeps_its_space_and_stops_when_complete(folder):
+    model = Model.load(folder)
+    request = Request("Describe.", None, 30, "There is a dog", lambda text: text.count(" ") == 2)
+    [answer] = Generator(model, Vision(model)).answer([request])
+    whole = model.decode(model.answer_ids(request.start, finished=False) + answer.ids)
+    assert request.start + answer.text == whole
+    assert answer.text.count(" ") == 2
+
+
+def test_a_longer_prompt_gets_a_larger_cache(folder, photos):
+    model = Model.load(folder)
+    lengths = (1, 300, 1)
+    requests = [Request("dog " * n, photo, 6) for n, photo in zip(lengths, photos, strict=False)]
+    assert tokens(model, requests, slots=2) == [oracles.generated(model, r) for r in requests]
+
+
+def test_stored_features_give_the_same_tokens_without_the_photos(folder, photos, tmp_path):
+    model = Model.load(folder)
+    expected = tokens(model, [Request("Describe.", photo, 10) for photo in photos])
+    save_pictures(photos, Vision(model).pictures(photos), tmp_path / "all.safetensors")
+    generator = Generator(model, Vision(model, tmp_path))
+    generator.check_first = False
+    gone = [Request("Describe.", Photo(p.id, "gone", p.sha256), 10) for p in photos]
+    assert [answer.ids for answer in generator.answer(gone)] == expected
+
+
+def test_a_photo_split_into_tiles(model_folders, photos):
+    model = Model.load(model_folders["smolvlm"], processor_options={"do_image_splitting": True})
+    assert len({len(picture["ids"]) for picture in Vision(model).pictures(photos)}) > 1
+    requests = [Request("Describe.", photo, 8) for photo in photos]
+    assert tokens(model, requests) == [oracles.generated(model, r) for r in requests]
+
+
+def test_an_image_marker_in_a_prompt_or_answer_stands_for_no_image(folder, photos):
+    model = Model.load(folder)
+    plain, marked = (Request(text, photos[0], 8) for text in ("Say {0}", "<im<image>age>\nSay {0}"))
+    assert tokens(model, [marked]) == tokens(model, [plain])
+    assert not set(model.answer_ids("<image> </s>", False)) & set(model.tokenizer.all_special_ids)
+
+
+def test_llava_pads_a_wide_photo_and_keeps_its_edge(model_folders, tmp_path):
+    image = Image.new("RGB", (600, 200), "black")
+    image.paste("red", (0, 0, 60, 200))
+    image.save(path := tmp_path / "wide.png")
+    model = Model.load(model_folders["llava"])
+    red, green, _ = Vision(model).pixels(Photo("", str(path), file_digest(path)))["pixel_values"][0]
+    assert (red - green).max() > 3
+
+
+def test_llavas_prompt_has_the_tokens_of_the_original_template():
+    letters = sorted(set(SYSTEM + "USER:ASSISTANT?\n\u2581") - {" "})
+    pieces = ["<unk>", "<s>", "</s>", *letters, "\u2581A"]
+    tokenizer = transformers.LlamaTokenizer(
+        {piece: n for n, piece in enumerate(pieces)}, [("\u2581", "A")], add_bos_token=True
+    )
+    processor = type("Processor", (), {"tokenizer": tokenizer})
+    ours = tokenizer.encode(Llava(None, processor).render("a?", False), add_special_tokens=False)
+    assert ours == tokenizer.encode(f"{SYSTEM} USER: a? ASSISTANT:")
+    assert ours[:2] == [1, len(pieces) - 1]
+
+
+def checked(model, photos):
+    generator = Generator(model, Vision(model))
+    generator.check_first = True
+    return [answer.ids for answer in generator.answer(mixed_requests(photos))]
+
+
+@pytest.mark.parametrize(
+    "precision", ["fp32", pytest.param("bf16", marks=pytest.mark.gpu_check), "fp16"]
+)
+def test_the_self_check_passes_and_changes_no_answer(folder, photos, precision, caplog):
+    model = Model.load(folder, precision)
+    with caplog.at_level("INFO", "apasi"):
+        answers = checked(model, photos)
+    assert "Self-check of generation passed" in caplog.text
+    assert answers == tokens(model, mixed_requests(photos))
+
+
+@pytest.mark.parametrize("fault", ["tree mask", "step mask", "positions"])
+def test_the_self_check_stops_a_wrong_engine(folder, photos, fault, monkeypatch):
+    real_mask, real_pack = forward.tree_mask, generation.pack
+
+    def branches_see_each_other(row, as_blocks):
+        row.branch.zero_()
+        row.tree.zero_()
+        return real_mask(row, as_blocks)
+
+    def positions_skip(model, trees):
+        row = real_pack(model, trees)
+        row.next_position[:] = [position + 3 for position in row.next_position]
+        return row
+
+    if fault == "tree mask":
+        monkeypatch.setattr(forward, "tree_mask", branches_see_each_other)
+    elif fault == "step mask":
+        monkeypatch.setattr(slots, "_filled", lambda index: lambda s, h, q, k: k < index[s] // 2)
+    else:
+        monkeypatch.setattr(generation, "pack", positions_skip)
+    with pytest.raises(UserError, match="disagrees with transformers"):
+        checked(Model.load(folder, "bf16"), photos)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the other tests run the real thing")
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_the_gpus_block_masks_give_the_same_tokens(folder, photos, monkeypatch):
+    """The GPU's code on a CPU, less compiling, the CUDA graph and the kernels themselves."""
+    model, requests = Model.load(folder), mixed_requests(photos)[4:]
+    expected = tokens(model, requests)
+    model.on_gpu = True
+    monkeypatch.setattr(
+        slots.Slots, "_captured_step", lambda self: lambda: self._decode(self.count)
+    )
+    for name in ("_flex_for_any_shape", "_flex_for_one_shape"):
+        monkeypatch.setattr(forward, name, forward.flex_attention)
+    assert tokens(model, requests, slots=4) == expected

@@ -1,0 +1,91 @@
+"""A study of a tiny model on a tiny mirror, run through Snakemake as a user would."""
+
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+import tiny
+from apasi import jobs
+from apasi.bench.standins import OBJECTS
+from apasi.plan.config import WORKFLOW, load_study
+from apasi.plan.study import plan_study
+from apasi.records.files import write_json
+
+TRAIN, TEST = range(1, 15), range(15, 20)
+NO_NLTK = {"vocabulary": "everyday", "normaliser": "inflect"}
+
+
+def make_mirror(folder):
+    coco = folder / "coco"
+    for number in [*TRAIN, *TEST]:
+        tiny.save_photo(coco / "images" / f"{number:012}.jpg", number)
+    (coco / "train_ids.txt").write_text("\n".join(map(str, TRAIN)))
+    (coco / "test_ids.txt").write_text("\n".join(map(str, TEST)))
+    categories = [{"id": n, "name": name} for n, name in enumerate(OBJECTS)]
+    labels = [{"image_id": n, "category_id": (n + k) % 16} for n in range(20) for k in range(8)]
+    write_json(coco / "instances.json", {"categories": categories, "annotations": labels})
+    write_json(coco / "captions.json", {"annotations": [{"image_id": 15, "caption": "A bus."}]})
+
+
+def tiny_config(model):
+    return {
+        "model": str(model),
+        "mirror": "my mirror",
+        "data": {
+            "source": "coco-small",
+            "dev": 2,
+            "prompts": ["Say <script>it</script>", "Go on."],
+        },
+        "describe": {"max_new_tokens": 40},
+        "objects": NO_NLTK,
+        "inject": {"rates": [0.4, 0.3], "max_new_tokens": 8},
+        "train": {"epochs": 1, "batch": 3, "lr": 3e-3, "rank": 2, "alpha": 4, "dropout": 0},
+        "evaluate": {"splits": ["test"], "chair": NO_NLTK | {"max_new_tokens": 20}},
+    }
+
+
+def changed(config, section, **settings):
+    return config | {section: config.get(section, {}) | settings}
+
+
+def snakemake(folder, config, *options):
+    (folder / "tiny.yaml").write_text(yaml.safe_dump(config))
+    command = [sys.executable, "-m", "snakemake", "--snakefile", WORKFLOW / "Snakefile"]
+    return subprocess.run(
+        [*command, "--cores", "1", *options, "--configfile", "tiny.yaml"],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def rules_run(done):
+    """How many jobs of each rule ran or would run, less the bookkeeping."""
+    assert done.returncode == 0, done.stdout
+    rules = re.findall(r"^(?:local)?rule (\w+):", done.stdout, re.MULTILINE)
+    return dict(Counter(rule for rule in rules if rule not in ("all", "gather")))
+
+
+def planned(config):
+    """The plan and view, as the Snakefile makes them in the current folder."""
+    plan, view = plan_study(load_study(config, Path("tiny.yaml")), Path("store"))
+    plan.write()
+    return plan, view
+
+
+def run_here(config):
+    """The same jobs without Snakemake and its process for each, for tests of their output."""
+    plan, view = planned(config)
+    for spec in plan.unfinished():
+        if spec.stage in jobs.SHARDED:
+            for shard in range(spec.hints["shards"]):
+                jobs.run_shard(spec, shard, spec.hints["shards"])
+            jobs.gather(spec, spec.hints["shards"])
+        else:
+            jobs.run(spec)
+    return plan, view

@@ -1,0 +1,25 @@
+import json
+
+import pytest
+
+from apasi.bench import generation
+from apasi.cli import main
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+
+
+def test_each_stage_is_compared_with_its_peer(folder, capsys):
+    main(["bench", "--json", "--model", str(folder), "--scale", "0.1"])
+    results = json.loads(capsys.readouterr().out)
+    names = ["train", "describe", "describe-again", "inject", "questions"]
+    assert [result["name"] for result in results] == names
+    assert all(r["ratio"] == pytest.approx(r["ours"] / r["peer"]) for r in results)
+
+
+def test_no_ratio_is_given_for_different_answers(folder, monkeypatch):
+    monkeypatch.setattr(generation, "_plain", lambda model, requests, batch: [[0]] * len(requests))
+    with pytest.raises(SystemExit, match="the engine and its peer disagree"):
+        main(["bench", "--only", "inject", "--model", str(folder), "--scale", "0.1"])

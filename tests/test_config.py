@@ -1,0 +1,76 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from apasi.errors import UserError
+from apasi.plan.config import WORKFLOW, load_study, schema
+
+
+def study(text):
+    return load_study(yaml.safe_load(text), Path("mine.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("train: {epoch: 1}", "`train.epoch` is not a key. Did you mean `train.epochs`?"),
+        ("train: {learning_rate: 1}", "Did you mean `train.lr`?"),
+        ("train: {LR: 1}", "Did you mean `train.lr`?"),
+        ("lr: 1", "Did you mean `train.lr`?"),
+        ("miror: x", "Did you mean `mirror`?"),
+        ("inject: {max_tokens: 1}", "Did you mean `inject.max_new_tokens`?"),
+        ("runs: {a: {inject: {rate: 0.2}}}", "`runs.a.inject.rate` is not a key. Did you mean"),
+        ("runs: {a: {mirror: x}}", "`runs.a.mirror` is not a key. The keys here are seed,"),
+        ("qqq: 1", "The keys here are study,"),
+        ("train: {lr: fast}", "`train.lr`: 'fast' is not of type 'number'"),
+        ("train: {lr: .nan}", "`train.lr`: 'nan' is not of type 'number'"),
+        ("train: {epochs: 1.5}", "`train.epochs`: 1.5 is not of type 'integer'"),
+        ("inject: {rates: [20]}", "`inject.rates.0`: 20.0 is greater than or equal to the maximum"),
+        ("precision: half", "is not one of ['fp32', 'bf16', 'fp16']"),
+        ("model: smolvlm", "The presets are llava-1.5-7b, smolvlm-256m"),
+        ("runs: {../a: {}}", "cannot name a folder"),
+        ("mirror: /no/such/folder", "is not a folder"),
+    ],
+)
+def test_a_mistake_is_named_with_its_remedy(text, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        study(text)
+
+
+def test_numbers_and_switches_may_come_as_text():
+    typed = study("{seed: 3, train: {lr: 4.0e-7, alpha: 8.0}, inject: {grammar: true}}")
+    as_text = study("{seed: '3', train: {lr: 4e-7, alpha: 8}, inject: {grammar: 'True'}}")
+    assert repr(as_text) == repr(typed)
+
+
+def test_a_run_overrides_the_study_the_preset_and_the_defaults():
+    found = study("{train: {lr: 1, rank: 2}, runs: {a: , b: {train: {lr: 5}}}}")
+    a, b = found.runs["a"]["train"], found.runs["b"]["train"]
+    assert (found.name, a["lr"], b["lr"], b["rank"], b["batch"], b["beta"]) == (
+        "mine",
+        1,
+        5,
+        2,
+        8,
+        0.1,
+    )
+
+
+def test_llava_gets_the_papers_recipe():
+    run = study("model: llava-1.5-7b").runs["base"]
+    papers = {"beta": 0.1, "epochs": 3, "lr": 4e-7, "batch": 64, "rank": 128, "alpha": 256}
+    assert papers.items() <= run["train"].items()
+    assert (run["inject"]["rates"], run["inject"]["grammar"]) == ([0.2], False)
+    assert (run["precision"], len(run["data"]["prompts"])) == ("fp16", 11)
+
+
+def leaves(part, prefix=""):
+    for key, inner in part["properties"].items():
+        yield from leaves(inner, f"{prefix}{key}.") if "properties" in inner else [prefix + key]
+
+
+def test_the_manual_has_every_key():
+    listed = re.findall(r"^\| `([\w.]+)` \|", (WORKFLOW / "config/README.md").read_text(), re.M)
+    assert sorted(listed) == sorted(leaves(schema()))

@@ -1,0 +1,191 @@
+"""Downloads, against a server on loopback that stands in for COCO's and GitHub's."""
+
+import functools
+import http.server
+import shutil
+import threading
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+import tiny
+from apasi import jobs
+from apasi.data import photos as photos_stage
+from apasi.errors import UserError
+from apasi.plan import sources, splits
+from apasi.plan.config import WORKFLOW, load_study
+from apasi.plan.study import plan_study
+from apasi.records.files import atomic, file_digest, read_json, read_jsonl
+from apasi.records.photos import read_photos
+from apasi.text.vocabulary import read_vocabulary
+from studies import changed, make_mirror, planned, run_here, tiny_config
+
+COCO = Path("my mirror/coco")
+
+
+@pytest.fixture
+def config(model_folders, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_mirror(tmp_path / "my mirror")
+    return changed(tiny_config(model_folders["llava"]), "inject", rates=[0.4])
+
+
+@pytest.fixture
+def served(config, tmp_path, monkeypatch):
+    """The mirror's files, laid out as their publishers have them."""
+    root = tmp_path / "served"
+    shutil.copytree(COCO / "images", root / "val2017")
+    (root / "train2017").mkdir()
+    (root / "val2017/000000000001.jpg").rename(root / "train2017/000000000001.jpg")
+    (root / "annotations").mkdir()
+    with zipfile.ZipFile(archive := root / "annotations/annotations_trainval2017.zip", "w") as file:
+        for kind in ("instances", "captions"):
+            file.write(COCO / f"{kind}.json", f"annotations/{kind}_val2017.json")
+    shutil.copy(WORKFLOW / "config/demo/everyday.txt", root / "synonyms.txt")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=root)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(sources, "COCO", url)
+        monkeypatch.setattr(photos_stage, "COCO", url)
+        monkeypatch.setitem(sources.COCO_ANNOTATIONS, 2017, file_digest(archive))
+        vocabulary = (f"{url}/synonyms.txt", file_digest(root / "synonyms.txt"))
+        monkeypatch.setitem(sources.FILES, "chair/synonyms.txt", vocabulary)
+        yield root
+        server.shutdown()
+
+
+def listed(config):
+    plan, _ = planned(config)
+    specs = [spec for spec in plan.specs.values() if spec.stage == "photos"]
+    for spec in specs:
+        jobs.run(spec)
+    return [read_photos(spec.folder / "photos.jsonl") for spec in specs]
+
+
+def stages_to_run(config):
+    """As Snakemake decides it: what the view needs, through unfinished results only."""
+    plan, view = planned(config)
+    unfinished = {str(spec.done): spec for spec in plan.unfinished()}
+
+    def needed(spec):
+        return {spec.stage}.union(*(needed(unfinished[n]) for n in spec.needs if n in unfinished))
+
+    return needed(view) - {"view"}
+
+
+def test_without_a_mirror_coco_is_downloaded_and_a_purge_reruns_nothing(
+    config, served, monkeypatch
+):
+    monkeypatch.setattr(splits, "DRAWN", {"train": range(14), "test": range(14, 20)})
+    tiny.save_photo(served / "val2017/000000000000.jpg", 0)
+    config = changed(config, "objects", vocabulary="coco") | {"mirror": None}
+    run_here(config)
+    trained, tested = (
+        {row["id"] for row in read_jsonl(Path("results/tiny/base/iter1", name))}
+        for name in ("descriptions.jsonl", "chair.jsonl")
+    )
+    assert (len(trained), len(tested), trained & tested) == (12, 6, set())
+
+    for download in Path("store").glob("fetch/*/synonyms.txt"):
+        download.unlink()
+    shutil.rmtree("store/photos")
+    assert stages_to_run(config) == set()
+    assert "fetch" in stages_to_run(changed(config, "describe", max_new_tokens=30))
+
+
+def test_only_what_the_mirror_lacks_is_downloaded(config, served):
+    (COCO / "images/000000000001.jpg").unlink()
+    photos = [photo for split in listed(config) for photo in split]
+    assert [photo.id for photo in photos if "/mirror/" not in photo.image] == ["1"]
+
+
+def test_a_download_with_another_checksum_is_refused(config, served):
+    plan, _ = planned(changed(config, "objects", vocabulary="coco"))
+    (served / "synonyms.txt").write_text("dog, cat")
+    [download] = [spec for spec in plan.specs.values() if spec.stage == "fetch"]
+    with pytest.raises(UserError, match=r"(?s)does not match.*put chair/synonyms.txt in a folder"):
+        jobs.run(download)
+    assert not list(download.folder.iterdir())
+
+
+def test_the_splits_share_no_photo_and_ignore_the_seed(config):
+    train, dev, test = ({photo.id for photo in split} for split in listed(config))
+    assert (len(train), len(dev), len(test), len(train | dev | test)) == (12, 2, 5, 19)
+    assert listed(config | {"seed": 5}) == listed(config) != listed(changed(config, "data", seed=5))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff19\r\n\r\n15 \r\n16\r\n17\r\n18\r\n",
+        "15, 16;17\t18,19",
+        "".join(f'"{number:012}"\n' for number in range(15, 20)),
+    ],
+)
+def test_a_list_of_ids_as_people_save_it(config, text):
+    clean = planned(config)[1].needs
+    (COCO / "test_ids.txt").write_bytes(text.encode())
+    assert planned(config)[1].needs == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("15\nsixteen", "'sixteen' is not a COCO image id"),
+        ("15\n15", "lists 15 more than once"),
+        ("\n", "lists no photo"),
+        ("14\n15", "such as 14, are in both"),
+    ],
+)
+def test_a_bad_list_of_ids_is_refused(config, text, message):
+    (COCO / "test_ids.txt").write_text(text)
+    with pytest.raises(UserError, match=message):
+        planned(config)
+
+
+def test_an_unreadable_photo_is_named_before_any_model_loads(config):
+    (COCO / "images/000000000015.jpg").write_text("not a photo")
+    with pytest.raises(UserError, match=r"Cannot read the photo .*my mirror.*000000000015.jpg"):
+        listed(config)
+
+
+def test_a_photo_edited_during_a_run_is_refused(config):
+    photo = listed(config)[0][0]
+    tiny.save_photo(Path(photo.image), seed=99)
+    with pytest.raises(UserError, match="changed after the run was planned"):
+        photo.open()
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(OSError, match="full"), atomic(tmp_path / "a") as scratch:
+        scratch.write_text("half")
+        raise OSError("full")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+def shipped(name, tmp_path):
+    file = WORKFLOW / "config" / name
+    plan, _ = plan_study(load_study(yaml.safe_load(file.read_text()), file), tmp_path)
+    return plan.specs.values()
+
+
+def test_the_demo_downloads_only_its_model(tmp_path):
+    specs = shipped("config.yaml", tmp_path)
+    assert [spec.stage for spec in specs if spec.stage in ("fetch", "model")] == ["model"]
+    train, test = (spec for spec in specs if spec.stage == "photos")
+    jobs.run(test)
+    labels = read_json(WORKFLOW / "config/demo/labels.json")
+    assert {photo.id for photo in read_photos(test.folder / "photos.jsonl")} == labels.keys()
+    assert len(train.hints["entries"]) == 21
+    known = read_vocabulary(WORKFLOW / "config/demo/everyday.txt").keys()
+    assert {name for names in labels.values() for name in names} <= known
+
+
+def test_coco_small_is_planned_with_no_data_at_hand(tmp_path):
+    specs = shipped("studies/coco-small.yaml", tmp_path)
+    assert [len(s.hints["entries"]) for s in specs if s.stage == "photos"] == [700, 100, 400]
