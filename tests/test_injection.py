@@ -225,7 +225,7 @@ def test_each_discard_has_its_reason(text, rate, reason):
 
 def test_a_guide_that_becomes_another_word_is_discarded():
     def complete(openings):
-        return ["pet lies there."] * len(openings)
+        return ["pet is by a cat, car, cup, table, tv and bus."] * len(openings)
 
     pairs = pairs_of(described(["A dog sits. It naps."] * 20), complete=complete, rate=0.5)
     assert {pair.get("discarded") for pair in pairs} == {None, Discard.GUIDE_LOST}

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
+from safetensors.torch import save as serialise
 from torch import Tensor, nn
 
 from apasi.records.files import atomic, read_json
@@ -81,7 +82,8 @@ def save(folder: Path, tuned: Any, previous: Path | None, base_name: str) -> Non
     )
     with atomic(folder) as scratch:
         joined.save_pretrained(str(scratch))
-        save_file(weights, scratch / WEIGHTS, metadata={"format": "pt"})
+        # save_file() would make it private, whatever the umask.
+        (scratch / WEIGHTS).write_bytes(serialise(weights, metadata={"format": "pt"}))
 
 
 def _read(folder: Path) -> tuple[dict[str, Tensor], float]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from apasi.engine.families.base import Picture
@@ -70,4 +70,4 @@ def save_pictures(photos: list[Photo], pictures: Iterable[Picture], path: Path) 
         for name, tensor in picture.items()
     }
     with atomic(path) as scratch:
-        save_file(tensors, scratch)
+        scratch.write_bytes(save(tensors))

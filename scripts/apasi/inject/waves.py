@@ -1,6 +1,7 @@
 """Builds `rejected`. An answer's replacements depend on each other, but answers do not: so every
 answer's first replacement is completed in one wave, then every second, and so on."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -23,6 +24,10 @@ class Opening:
     def is_complete(self, completion: str) -> bool:
         return first_sentence_end(self.lead + completion, len(self.lead)) is not None
 
+    def whole_lead(self, completion: str) -> str:
+        """The lead to the end of its last word: "There is a car" can go on as "carpet"."""
+        return self.lead + re.split(r"\W", completion)[0]
+
     def sentence(self, completion: str) -> str:
         text = self.lead + completion
         return closed(text[: first_sentence_end(text, len(self.lead))])
@@ -40,14 +45,18 @@ class _Draft:
     copied: int = 0  # how much of `chosen` that covers
     injections: list[Record] = field(default_factory=list)
 
+    @property
+    def next(self) -> Choice:
+        return self.choices[len(self.injections)]
+
     def opening(self, grammar: bool) -> Opening:
-        choice = self.choices[len(self.injections)]
+        choice = self.next
         context = self.rejected + self.chosen[self.copied : choice.span.start]
         lead = fill(choice.template, choice.guide, grammar)
         return Opening(self.description["prompt"], context, lead)
 
     def add(self, opening: Opening, completion: str) -> None:
-        choice, sentence = self.choices[len(self.injections)], opening.sentence(completion)
+        choice, sentence = self.next, opening.sentence(completion)
         self.rejected, self.copied = opening.context + sentence, choice.span.end
         spans = {
             "chosen_span": list(choice.span),
@@ -74,33 +83,26 @@ def make_pairs(
 ) -> list[Record]:
     """One record for each description, in order: its pair, or why it was `discarded`."""
     chooser = Chooser(graph, settings["rate"], settings["neighbours"])
-    drafts: dict[str, _Draft] = {}
-    discarded: dict[str, Discard] = {}
+    outcomes: dict[str, Record] = {}
+    wave: list[_Draft] = []
     for description in descriptions:
         sample, text, finished = description["id"], description["text"], description["finished"]
         rng = generator("inject", settings["seed"], settings["iteration"], sample)
         choices = chooser.choose(text, finished, mentions[sample], rng)
         if isinstance(choices, Discard):
-            discarded[sample] = choices
+            outcomes[sample] = {"id": sample, "discarded": choices}
         else:
-            drafts[sample] = _Draft(description, whole_part(text, finished), choices)
+            wave.append(_Draft(description, whole_part(text, finished), choices))
 
-    while wave := [
-        draft for draft in drafts.values() if len(draft.injections) < len(draft.choices)
-    ]:
+    while wave:
         openings = [draft.opening(settings["grammar"]) for draft in wave]
         for draft, opening, completion in zip(wave, openings, complete(openings), strict=True):
+            sample = draft.description["id"]
+            if draft.next.object not in chooser.search.named_in(opening.whole_lead(completion)):
+                outcomes[sample] = {"id": sample, "discarded": Discard.GUIDE_LOST}
+                continue
             draft.add(opening, completion)
-
-    for sample, draft in drafts.items():
-        # "There is a car" can go on as "carpet", which the answer may name.
-        if any(
-            i["object"] not in chooser.search.named_in(i["replacement"]) for i in draft.injections
-        ):
-            discarded[sample] = Discard.GUIDE_LOST
-    return [
-        {"id": sample, "discarded": discarded[sample]}
-        if sample in discarded
-        else drafts[sample].pair()
-        for sample in (description["id"] for description in descriptions)
-    ]
+            if len(draft.injections) == len(draft.choices):
+                outcomes[sample] = draft.pair()
+        wave = [draft for draft in wave if draft.description["id"] not in outcomes]
+    return [outcomes[description["id"]] for description in descriptions]
