@@ -38,16 +38,33 @@ def test_equal_to_the_official_scorers(shared, nltk_data, name, variant):
         )
 
 
+def instances_of(labels):
+    return {
+        "categories": [{"id": n, "name": name} for n, (_, name) in enumerate(labels)],
+        "annotations": [{"image_id": id, "category_id": n} for n, (id, _) in enumerate(labels)],
+    }
+
+
+def test_no_label_is_lost_in_silence(tmp_path):
+    def truth(*labels):
+        write_json(tmp_path / "i.json", instances_of(labels))
+        write_json(tmp_path / "c.json", {"annotations": []})
+        scorer = Chair(WORKFLOW / "config/demo/everyday.txt", "inflect", None)
+        return scorer.truth(["9"], tmp_path / "i.json", tmp_path / "c.json")
+
+    assert truth((9.0, " Dog "), ("009", "sofa")) == {"9": {"dog", "couch"}}
+    with pytest.raises(UserError, match="has the label 'tvmonitor'"):
+        truth((9, "tvmonitor"))
+    with pytest.raises(UserError, match="not in the format of COCO's instances"):
+        truth((9, None))
+
+
 @pytest.mark.parametrize("variant", ["opera", "apasi"])
 def test_truth_joins_labels_and_human_captions(shared, nltk_data, variant, tmp_path):
     rows = read_jsonl(shared / "data/chair/coco_80_captions_instances.jsonl")
     labels = [(row["image_id"], name) for row in rows for name in row["instance_categories"]]
-    instances = {
-        "categories": [{"id": name, "name": name} for _, name in labels],
-        "annotations": [{"image_id": photo, "category_id": name} for photo, name in labels],
-    }
     captions = [{"image_id": r["image_id"], "caption": c} for r in rows for c in r["captions"]]
-    write_json(tmp_path / "i.json", instances)
+    write_json(tmp_path / "i.json", instances_of(labels))
     write_json(tmp_path / "c.json", {"annotations": captions})
     expected = {str(row["image_id"]): set(row["gt_objects"]) for row in rows}
     scorer = Chair(shared / "data/chair/synonyms.txt", variant, nltk_data)

@@ -30,6 +30,7 @@ def study(text):
         ("inject: {rates: [20]}", "`inject.rates.0`: 20.0 is greater than or equal to the maximum"),
         ("precision: half", "is not one of ['fp32', 'bf16', 'fp16']"),
         ("model: smolvlm", "The presets are llava-1.5-7b, smolvlm-256m"),
+        ("data: {source: Demo.}", "is not one of ['demo', 'coco-small']"),
         ("runs: {../a: {}}", "cannot name a folder"),
         ("mirror: /no/such/folder", "is not a folder"),
     ],
@@ -41,7 +42,10 @@ def test_a_mistake_is_named_with_its_remedy(text, message):
 
 def test_numbers_and_switches_may_come_as_text():
     typed = study("{seed: 3, train: {lr: 4.0e-7, alpha: 8.0}, inject: {grammar: true}}")
-    as_text = study("{seed: '3', train: {lr: 4e-7, alpha: 8}, inject: {grammar: 'True'}}")
+    as_text = study(
+        "{seed: '3', precision: FP32, model: SmolVLM-256M, train: {lr: 4e-7, alpha: 8}, "
+        "inject: {grammar: 'True'}}"
+    )
     assert repr(as_text) == repr(typed)
 
 

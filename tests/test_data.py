@@ -122,6 +122,7 @@ def test_the_splits_share_no_photo_and_ignore_the_seed(config):
     "text",
     [
         "\ufeff19\r\n\r\n15 \r\n16\r\n17\r\n18\r\n",
+        "Test photos, 2017\n\nimage_id\n15\n16\n17\n18\n19",
         "15, 16;17\t18,19",
         "".join(f'"{number:012}"\n' for number in range(15, 20)),
     ],

@@ -7,13 +7,13 @@ import platformdirs
 from apasi import jobs
 from apasi.benchmarks import chair
 from apasi.benchmarks.captions import read_captions
-from apasi.benchmarks.stage import judge_answers, read_objects
+from apasi.benchmarks.stage import judge_answers
 from apasi.plan import sources
 from apasi.plan.config import mirror_folder
 from apasi.plan.specs import Plan
 from apasi.progress import log
-from apasi.records.coco import read_annotations
 from apasi.records.files import Record
+from apasi.records.labels import read_annotations, read_objects
 from apasi.records.spec import Input, Spec
 
 OPERA_LABELS = "chair/gt_objects_opera_500.json"

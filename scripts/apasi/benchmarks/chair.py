@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from apasi.benchmarks.intervals import pooled_ratio
-from apasi.records.coco import read_annotations
+from apasi.errors import UserError
 from apasi.records.files import Record
+from apasi.records.labels import read_annotations
 from apasi.text.objects import join_pairs
 from apasi.text.vocabulary import object_of_word, read_vocabulary
 from apasi.text.words import normaliser
@@ -30,6 +31,7 @@ PAIRS = (
 class Chair:
     def __init__(self, vocabulary: Path, normaliser_name: str, nltk_data: Path | None) -> None:
         synonyms = read_vocabulary(vocabulary)
+        self.vocabulary = vocabulary
         self.objects = object_of_word(synonyms)
         self.normalise = normaliser(normaliser_name, synonyms, nltk_data)
 
@@ -37,16 +39,25 @@ class Chair:
         forms = [word.form for word in self.normalise(caption)]
         return [PAIRS.get(phrase, phrase) for _, phrase in join_pairs(forms, PAIRS)]
 
+    def classes(self, labels: list[str], file: Path) -> set[str]:
+        # Dropping such a label would count every mention of its object as hallucinated.
+        if unknown := [label for label in labels if label not in self.objects]:
+            raise UserError(
+                f"{file} has the label {unknown[0]!r}, which {self.vocabulary} lacks. Use COCO's "
+                "own names, or choose the `evaluate.chair.vocabulary` that goes with these labels."
+            )
+        return {self.objects[label] for label in labels}
+
     def truth(self, ids: Iterable[str], instances: Path, captions: Path) -> dict[str, set[str]]:
         """A photo's labelled objects and those that its human captions name."""
         wanted = set(ids)
         truth: dict[str, set[str]] = defaultdict(set)
         for photo, name in read_annotations(instances, "instances"):
             if photo in wanted:
-                truth[photo] |= self._named([name])
+                truth[photo] |= self.classes([name], instances)
         for photo, caption in read_annotations(captions, "captions"):
             if photo in wanted:
-                truth[photo] |= self._named(self.terms(caption))
+                truth[photo] |= {name for _, name in self._mentions(self.terms(caption))}
         return dict(truth)
 
     def judge(self, caption: str, truth: set[str]) -> Record:
@@ -67,9 +78,6 @@ class Chair:
         # In a caption with a toilet, a seat is no chair.
         kept = [term for term in terms if term != "seat"] if "toilet" in terms else terms
         return [(term, self.objects[term]) for term in kept if term in self.objects]
-
-    def _named(self, terms: list[str]) -> set[str]:
-        return {name for _, name in self._mentions(terms)}
 
 
 def _shares(judged: Record) -> dict[str, tuple[int, int]]:

@@ -1,11 +1,10 @@
 """The `score` stage."""
 
-from pathlib import Path
-
 from apasi.benchmarks import chair
 from apasi.errors import UserError
 from apasi.progress import log
-from apasi.records.files import Record, read_json, read_jsonl, write_json, write_jsonl
+from apasi.records.files import Record, read_jsonl, write_json, write_jsonl
+from apasi.records.labels import read_objects
 from apasi.records.spec import Spec
 
 
@@ -16,7 +15,9 @@ def judge_answers(answers: list[Record], spec: Spec) -> list[Record]:
     )
     ids = [answer["id"] for answer in answers]
     if labels := spec.optional_path("objects"):
-        truth = read_objects(labels)
+        truth = {
+            photo: scorer.classes(names, labels) for photo, names in read_objects(labels).items()
+        }
     else:
         labels = spec.path("instances")
         truth = scorer.truth(ids, labels, spec.path("captions"))
@@ -29,13 +30,6 @@ def judge_answers(answers: list[Record], spec: Spec) -> list[Record]:
     if not any(answer["objects"] for answer in judged):
         log.warning("No answer names an object, so a CHAIR of 0 means nothing here.")
     return judged
-
-
-def read_objects(path: Path) -> dict[str, set[str]]:
-    content = read_json(path)
-    if not isinstance(content, dict) or not all(isinstance(v, list) for v in content.values()):
-        raise UserError(f"{path} does not map each photo's id to a list of objects. Replace it.")
-    return {photo: set(objects) for photo, objects in content.items()}
 
 
 def score(spec: Spec) -> None:

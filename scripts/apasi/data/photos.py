@@ -8,9 +8,9 @@ from apasi.data.downloads import download
 from apasi.errors import UserError
 from apasi.plan.sources import COCO
 from apasi.progress import Progress
-from apasi.records.coco import read_annotations
 from apasi.records.draws import generator
 from apasi.records.files import Record, atomic, file_digest, write_jsonl
+from apasi.records.labels import read_annotations
 from apasi.records.photos import Photo
 from apasi.records.spec import Spec
 

@@ -62,7 +62,7 @@ def _resolved(defaults: Record, layers: list[Record]) -> Record:
     """Defaults, then the model's preset, then the study, then the run."""
     settings = reduce(_merged, layers, defaults)
     presets = {path.stem: path for path in (WORKFLOW / "config" / "models").glob("*.yaml")}
-    if file := presets.get(settings["model"]):
+    if file := presets.get(settings["model"].lower()):
         preset = _checked(yaml.safe_load(read_text(file)), schema(), file)
         return reduce(_merged, [preset, *layers, {"model": preset["model"]}], defaults)
     if "/" not in settings["model"] and not Path(settings["model"]).is_dir():
@@ -117,6 +117,8 @@ def _typed(value: Any, part: Record) -> Any:
         return {key: _typed(item, inner.get(key, other)) for key, item in value.items()}
     if isinstance(value, list):
         return [_typed(item, part.get("items", {})) for item in value]
+    if isinstance(value, str) and value.lower() in part.get("enum", []):
+        return value.lower()
     if isinstance(value, str) and "boolean" in kinds:
         value = {"true": True, "false": False}.get(value.lower(), value)
     if isinstance(value, str) and "null" in kinds and value == "null":

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import dropwhile
 from pathlib import Path
 
 import yaml
@@ -17,6 +18,7 @@ from apasi.records.files import Record, read_text, value_digest
 from apasi.records.spec import Input, Spec
 
 DEMO_FILE = WORKFLOW / "config" / "demo" / "photos.yaml"
+NOT_AN_ID = re.compile(r"\W*(?:$|[^\W\d])")
 DRAWN = {"train": range(800), "test": range(800, 1200)}
 
 
@@ -131,7 +133,8 @@ class _Coco:
 
 
 def _read_ids(file: Path) -> list[int]:
-    words = re.findall(r"[^\s,;\"]+", read_text(file))
+    lines = dropwhile(NOT_AN_ID.match, read_text(file).splitlines())  # a title or a header
+    words = re.findall(r"[^\s,;\"]+", " ".join(lines))
     if bad := [word for word in words if not word.isdecimal()]:
         raise UserError(f"{file}: {bad[0]!r} is not a COCO image id. List one number a line.")
     ids = Counter(map(int, words))

@@ -67,6 +67,11 @@ class _Run:
     def _evaluation(self, model: dict[str, Input]) -> dict[str, Spec]:
         evaluate = self.settings["evaluate"]
         chair = evaluate["chair"]
+        if self.settings["data"]["source"] == "demo" and chair["vocabulary"] != "everyday":
+            raise UserError(
+                "The demo's photos are labelled with everyday objects, not COCO's. "
+                "Set `evaluate.chair.vocabulary` to everyday."
+            )
         asking = {"prompts": [chair["prompt"]], "max_new_tokens": chair["max_new_tokens"]}
         found = {}
         for name in sorted(self.splits.keys() & evaluate["splits"]):

@@ -17,7 +17,8 @@ def read_vocabulary(path: Path) -> Synonyms:
     if path.suffix == ".json":
         synonyms = _read_lvis(path)
     else:
-        lines = [line.strip().split(", ") for line in read_text(path).splitlines() if line.strip()]
+        text = read_text(path).replace("\xa0", " ")
+        lines = [line.strip().split(", ") for line in text.splitlines() if line.strip()]
         synonyms = {words[0]: list(dict.fromkeys(words)) for words in lines}
     if not any(len(words) > 1 for words in synonyms.values()):
         raise UserError(
