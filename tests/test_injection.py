@@ -238,6 +238,9 @@ def test_a_guide_that_becomes_another_word_is_discarded():
     [
         ("A {} appears", "apple", "An apple appears"),
         ("A {} appears", "scissors", "Scissors appear"),
+        ("There are multiple {}", "toilet paper", "There is some toilet paper"),
+        ("{} can be seen", "leather", "Leather can be seen"),
+        ("At the top, there is a {}", "toast", "At the top, there is toast"),
         ("There are {}", "knife", "There are knives"),
         ("{} can be seen", "bus", "Buses can be seen"),
         ("Some {} are present", "people", "Some people are present"),

@@ -1,6 +1,8 @@
 """The 21 guiding templates of the APASI paper's Table 4."""
 
-from apasi.text.grammar import is_plural, plural, with_article
+import re
+
+from apasi.text.grammar import is_plural, is_uncountable, plural, with_article
 
 TEMPLATES = (
     "A {} appears",
@@ -32,7 +34,10 @@ def fill(template: str, guide: str, grammar: bool) -> str:
     if not grammar:
         return template.format(guide)
     template = template[0].lower() + template[1:]
-    if "a {}" not in template:
+    if is_uncountable(guide):
+        agreeing = re.sub("multiple|several", "some", template).replace(" are ", " is ")
+        text = agreeing.replace("a {}", "{}").format(guide)
+    elif "a {}" not in template:
         text = template.format(plural(guide))
     elif is_plural(guide):
         agreeing = template.replace("is ", "are ").replace("appears", "appear")

@@ -3,6 +3,15 @@
 from functools import cache
 from typing import Any
 
+# Common nouns of the vocabularies that take neither an article nor a plural.
+_UNCOUNTABLE = """
+armor armour asparagus baggage beef bread broccoli gum butter cash cauliflower celery chinaware
+cornbread cornmeal cream currency denim detergent floss fudge garbage garlic ginger grass gravy
+ham honey hummus jam jewellery jewelry juice leather lettuce luggage makeup milk money paper
+pasta pottery pudding rice salami salsa sauce shampoo soap soup sushi tape tinfoil tinsel toast
+toothpaste underwear water yogurt
+"""
+
 
 @cache
 def _english() -> Any:
@@ -13,6 +22,10 @@ def _english() -> Any:
 
 def is_plural(noun: str) -> bool:
     return noun == "people" or (noun.endswith("s") and not noun.endswith(("ss", "us", "is", "as")))
+
+
+def is_uncountable(noun: str) -> bool:
+    return noun.rpartition(" ")[2] in _UNCOUNTABLE.split()
 
 
 def plural(noun: str) -> str:
