@@ -8,4 +8,3 @@ import torch
 def fresh_compiler():
     if torch.cuda.is_available():
         torch._dynamo.reset()
-        torch.backends.cudnn.allow_tf32 = False

@@ -2,12 +2,12 @@ import random
 
 import pytest
 import torch
-import transformers
 from PIL import Image
+from tokenizers.pre_tokenizers import Metaspace
 
 import oracles
 from apasi.engine import forward, generation, slots
-from apasi.engine.families.llava import SYSTEM, Llava
+from apasi.engine.families.llava import SYSTEM
 from apasi.engine.generation import Generator, Request
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision, save_pictures
@@ -110,16 +110,23 @@ def test_llava_pads_a_wide_photo_and_keeps_its_edge(model_folders, tmp_path):
     assert (red - green).max() > 3
 
 
-def test_llavas_prompt_has_the_tokens_of_the_original_template():
-    letters = sorted(set(SYSTEM + "USER:ASSISTANT?\n\u2581") - {" "})
-    pieces = ["<unk>", "<s>", "</s>", *letters, "\u2581A"]
-    tokenizer = transformers.LlamaTokenizer(
-        {piece: n for n, piece in enumerate(pieces)}, [("\u2581", "A")], add_bos_token=True
-    )
-    processor = type("Processor", (), {"tokenizer": tokenizer})
-    ours = tokenizer.encode(Llava(None, processor).render("a?", False), add_special_tokens=False)
-    assert ours == tokenizer.encode(f"{SYSTEM} USER: a? ASSISTANT:")
-    assert ours[:2] == [1, len(pieces) - 1]
+@pytest.mark.parametrize("marker", ["as saved", "first", "always"])
+def test_llava_gets_the_originals_tokens_from_each_form_of_its_tokenizer(model_folders, marker):
+    model = Model.load(model_folders["llava"])
+    core = model.tokenizer.backend_tokenizer
+    if marker != "as saved":
+        core.normalizer, core.pre_tokenizer = None, Metaspace(prepend_scheme=marker, split=False)
+    before, after, answer = f"{SYSTEM} USER: ", "\nIs it a dog? ASSISTANT:", " a dog."
+    start, image = model.tokenizer.convert_tokens_to_ids(["<s>", "<image>"])
+    original = [start, *core.encode(before).ids, image, *core.encode(after + answer).ids]
+    prompt = model.prompt_ids("Is it a dog?", {"ids": torch.tensor([image])})
+    assert prompt + model.answer_ids("a dog.", finished=False) == original
+
+
+@pytest.mark.parametrize("options", [{"do_pad": "no"}, {"do_padding": True}, {"size": "big"}])
+def test_a_wrong_processor_option_is_explained(folder, options):
+    with pytest.raises(UserError):
+        Model.load(folder, processor_options=options)
 
 
 def checked(model, photos):

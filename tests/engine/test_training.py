@@ -15,6 +15,7 @@ from apasi.engine.vision import Vision
 from apasi.errors import UserError
 from apasi.train import fast, setup
 from apasi.train.batches import draw_steps
+from apasi.train.memory import fit_rows
 from apasi.train.pairs import Pairs
 
 # Seven pairs in batches of four: the second step is short.
@@ -250,3 +251,22 @@ def test_the_self_check_of_training(folder, photos, monkeypatch):
     )
     with pytest.raises(UserError, match="In training, the engine disagrees"):
         fast.compile_and_check(pairs, [0, 1, 2])
+
+
+def test_a_single_step_is_not_lost_to_the_warm_up(folder, photos, tmp_path):
+    settings = SETTINGS | {"batch": 64, "warmup": 0.05}
+    pairs, tuned = prepared(folder, photos, settings)
+    [step] = fast.train(tuned, pairs, settings, 4, tmp_path)
+    assert step["learning_rate"] == settings["lr"]
+    assert all(weight.any() for weight in trained(tuned).values())
+
+
+@pytest.mark.parametrize(
+    ("free", "micro_batch", "expected"),
+    [(1e12, None, (8, False)), (1e12, 3, (3, False)), (1e6, None, (1, True)), (1e6, 3, (3, True))],
+)
+def test_a_small_gpu_gets_checkpointing(folder, photos, free, micro_batch, expected, monkeypatch):
+    pairs, _ = prepared(folder, photos, SETTINGS)
+    pairs.model.on_gpu = True
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free, free))
+    assert (fit_rows(pairs, micro_batch), pairs.model.decoder.is_gradient_checkpointing) == expected

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from apasi.engine.families.llava import SYSTEM
 
@@ -93,8 +93,14 @@ def _tokenizer() -> Any:
 
 
 def _llava(tokenizer: Any, text: Any, tower: dict[str, Any]) -> tuple[Any, Any]:
+    # Like the hub's LLaVA: CLIP's image processor, and a word marker after every special token.
+    core = tokenizer.backend_tokenizer
+    core.pre_tokenizer = None
+    core.normalizer = normalizers.Sequence(
+        [normalizers.Prepend("\u2581"), normalizers.Replace(" ", "\u2581")]
+    )
     side = tower["image_size"]
-    images = transformers.LlavaImageProcessor(
+    images = transformers.CLIPImageProcessor(
         size={"shortest_edge": side}, crop_size={"height": side, "width": side}
     )
     processor = transformers.LlavaProcessor(

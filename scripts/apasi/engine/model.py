@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import torch
 import transformers
+from huggingface_hub.errors import StrictDataclassError
+from PIL import Image
 
 from apasi.engine import adapters
 from apasi.engine.families import FAMILIES
@@ -30,6 +32,8 @@ class Model:
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
         self.on_gpu = self.device.type == "cuda"
+        # By default cuDNN rounds the tower's fp32 convolution to 10 bits.
+        torch.backends.cudnn.allow_tf32 = False
 
     @classmethod
     def load(
@@ -45,7 +49,7 @@ class Model:
             if kind not in FAMILIES:
                 raise ValueError(f"its type is {kind}, not one of {', '.join(FAMILIES)}")
             options = FAMILIES[kind].processor_options | (processor_options or {})
-            processor = transformers.AutoProcessor.from_pretrained(folder, **options)
+            processor = FAMILIES[kind].load_processor(folder, options)
             network = transformers.AutoModelForImageTextToText.from_pretrained(
                 folder, dtype=DTYPES[precision], device_map=best_device(), use_safetensors=True
             )
@@ -54,11 +58,7 @@ class Model:
                 f"Cannot load the model in {folder.resolve()}: {error}\n"
                 "Set `model` to SmolVLM or LLaVA-1.5 in the transformers format, with safetensors."
             ) from error
-        if unknown := [name for name in options if not hasattr(processor.image_processor, name)]:
-            raise UserError(
-                f"`processor.{unknown[0]}` is not an option of this model's image processor. "
-                f"Its options are {', '.join(processor.image_processor.to_dict())}."
-            )
+        _check_options(processor, options)
         model = cls(network, processor)
         if adapter:
             adapters.apply(adapter, network, model.family.projector)
@@ -94,10 +94,24 @@ class Model:
 
     def answer_ids(self, text: str, finished: bool) -> list[int]:
         """An answer, or its start, as it follows a prompt. Only a finished one has an end token."""
-        ids = self.tokenizer.encode(f" {text}", add_special_tokens=False, split_special_tokens=True)
+        text = self.family.answer_space + text
+        ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
         return ids + self.end_ids[:finished]
 
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(
             ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
         )
+
+
+def _check_options(processor: Any, options: Record) -> None:
+    images = processor.image_processor
+    if unknown := [name for name in options if not hasattr(images, name)]:
+        raise UserError(
+            f"`processor.{unknown[0]}` is not an option of this model's image processor. "
+            f"Its options are {', '.join(images.to_dict())}."
+        )
+    try:
+        processor(text=[processor.image_token], images=[[Image.new("RGB", (32, 24))]])
+    except (StrictDataclassError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"The image processor refuses `processor: {options}`: {error}") from error

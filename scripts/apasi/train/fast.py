@@ -17,13 +17,8 @@ from apasi.progress import Progress
 from apasi.records.files import Record
 from apasi.train import setup
 from apasi.train.batches import draw_steps, split_steps
+from apasi.train.memory import fit_rows
 from apasi.train.pairs import Pairs
-
-# A CPU computes the masked part of a row too, so its rows are short.
-CPU_PAIRS_A_ROW, GPU_PAIRS_A_ROW = 2, 8
-# Activations kept for the backward pass, for each token, layer and unit of width: 28 numbers
-# with LoRA dropout, going by LLaVA-1.5-7B's peak memory on an H200.
-ACTIVATIONS = 28
 
 
 class Margins(torch.nn.Module):
@@ -57,8 +52,7 @@ def make_trainer(
     tuned: Any, pairs: Pairs, settings: Record, micro_batch: int | None, scratch: Path
 ) -> transformers.Trainer:
     model, steps = pairs.model, draw_steps(len(pairs), settings)
-    pairs_a_row = micro_batch or (_fit_gpu(pairs) if model.on_gpu else CPU_PAIRS_A_ROW)
-    rows_a_step = math.ceil(len(steps[0]) / pairs_a_row)
+    rows_a_step = math.ceil(len(steps[0]) / fit_rows(pairs, micro_batch))
     rows = split_steps(steps, rows_a_step)
     margins = Margins(model, tuned)
     if model.on_gpu:
@@ -67,7 +61,7 @@ def make_trainer(
         margins,
         setup.arguments(
             transformers.TrainingArguments,
-            model,
+            pairs,
             settings,
             scratch,
             per_device_train_batch_size=1,
@@ -121,17 +115,3 @@ def compile_and_check(pairs: Pairs, numbers: list[int]) -> None:
     if model.on_gpu:
         compile_layers(model)
     selfcheck.compare(model, token_logps(model, pack(model, trees)), torch.cat(plain), "training")
-
-
-def _fit_gpu(pairs: Pairs) -> int:
-    """As many of the longest pair as memory holds; with checkpointing, if it holds too few."""
-    model, config = pairs.model, pairs.model.decoder.config
-    longest = max(range(len(pairs)), key=lambda number: len(pairs.records[number]["chosen"]))
-    tokens = len(pairs.row([longest]).ids)
-    pair_bytes = tokens * config.num_hidden_layers * config.hidden_size * ACTIVATIONS
-    trained = sum(w.numel() for w in model.network.parameters() if w.requires_grad)
-    free = torch.cuda.mem_get_info()[0] - 12 * trained  # gradients and Adam's two moments
-    fitting = int(0.9 * free // (pair_bytes * model.dtype.itemsize))
-    if fitting < 1:
-        model.decoder.gradient_checkpointing_enable({"use_reentrant": False})
-    return max(1, min(fitting, GPU_PAIRS_A_ROW))

@@ -14,6 +14,7 @@ from apasi.errors import UserError
 from apasi.progress import Progress
 from apasi.records.draws import generator
 from apasi.records.files import Record
+from apasi.train.pairs import Pairs
 
 # In fp16 a step can overflow and be skipped. This many in a row will not recover.
 MOST_BAD_STEPS = 5
@@ -52,13 +53,15 @@ def optimiser(tuned: Any, settings: Record) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, weight_decay=0, fused=True)
 
 
-def arguments(kind: type, model: Model, settings: Record, scratch: Path, **own: Any) -> Any:
+def arguments(kind: type, pairs: Pairs, settings: Record, scratch: Path, **own: Any) -> Any:
     """`kind` is `TrainingArguments` or a subclass."""
+    model, steps = pairs.model, settings["epochs"] * math.ceil(len(pairs) / settings["batch"])
     made = kind(
         output_dir=str(scratch),
         learning_rate=settings["lr"],
         lr_scheduler_type="cosine",
-        warmup_steps=settings["warmup"],
+        # A warm-up starts at a rate of 0, so it must not take the only step.
+        warmup_steps=min(math.ceil(settings["warmup"] * steps), steps - 1),
         max_grad_norm=settings["max_grad_norm"],
         seed=_seed(settings),
         use_cpu=not model.on_gpu,

@@ -41,6 +41,7 @@ class _OrderedTrainer(trl.DPOTrainer):
 
 def _dataset(pairs: Pairs) -> datasets.Dataset:
     model = pairs.model
+    space = model.family.answer_space
     end = model.tokenizer.convert_ids_to_tokens(model.end_ids[0])
 
     def examples(batch: Record) -> Record:
@@ -48,7 +49,7 @@ def _dataset(pairs: Pairs) -> datasets.Dataset:
         return {
             "images": [[pairs.photos[number].open()] for number in batch["number"]],
             "prompt": [model.render(record["prompt"], with_image=True) for record in records],
-        } | {side: [f" {r[side]}{end * r['finished']}" for r in records] for side in SIDES}
+        } | {side: [space + r[side] + end * r["finished"] for r in records] for side in SIDES}
 
     return datasets.Dataset.from_dict({"number": range(len(pairs))}).with_transform(examples)
 
@@ -64,7 +65,7 @@ def make_trainer(
         tuned,
         args=setup.arguments(
             trl.DPOConfig,
-            model,
+            pairs,
             settings,
             scratch,
             per_device_train_batch_size=size,

@@ -1,10 +1,12 @@
 """What the engine needs to know about a family of models."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from transformers import AutoProcessor
 
 # One photo as the model needs it. `ids` are the tokens that stand for it in a prompt, `features`
 # is the vision tower's output, and a family may add its own entries, such as a grid's size.
@@ -16,6 +18,11 @@ class Family(ABC):
         str
     ]  # the trained module between tower and language model, in `network.model`
     processor_options: ClassVar[dict[str, Any]] = {}
+    answer_space: ClassVar[str] = " "  # put before an answer that is tokenised alone
+
+    @classmethod
+    def load_processor(cls, folder: Path, options: dict[str, Any]) -> Any:
+        return AutoProcessor.from_pretrained(folder, **options)
 
     def __init__(self, network: Any, processor: Any) -> None:
         self.network, self.processor = network, processor
