@@ -5,17 +5,19 @@ import shlex
 
 from apasi.errors import UserError
 from apasi.jobs import SHARDED
-from apasi.plan.config import load_study
+from apasi.plan.config import load_study, refuse_repeated_keys
 from apasi.plan.specs import spec_file
 from apasi.plan.study import plan_study
 from apasi.records.spec import Spec
-from apasi.report.view import clear_view, view_files
+from apasi.report.view import clear_view, is_current, view_files
 
 STORE = Path("store")
 
 # A submitted job reads this file again, perhaps after the config has changed.
 if workflow.is_main_process:
     try:
+        for file in workflow.configfiles:
+            refuse_repeated_keys(Path(file))
         STUDY = load_study(config, Path(workflow.configfiles[-1]))
         PLAN, VIEW = plan_study(STUDY, STORE)
         PLAN.write()
@@ -24,6 +26,8 @@ if workflow.is_main_process:
     # No rule matches a finished result, which makes it a source file that nothing reruns.
     KEYS = "|".join(spec.key for spec in PLAN.unfinished()) or "none"
     VIEW_FILES = view_files(VIEW)
+    if not is_current(VIEW):
+        VIEW_FILES[-1].unlink(missing_ok=True)
 else:
     KEYS = "[0-9a-f]+"
     VIEW_FILES = []

@@ -139,6 +139,7 @@ def test_forms_of_an_answers_file(text, tmp_path):
     [
         ("", "holds no answers"),
         (LINES + "\n{", "Line 3 of .* is not valid JSON"),
+        ('[\n{"image_id": 1},\n{image_id}]', "is not valid JSON: .* line 3"),
         (LINES + "\n" + LINES, "2 photos more than once"),
         ('{"image_id": 1, "caption": null}', "answer 1 needs `image_id`"),
     ],

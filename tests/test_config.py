@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from apasi.errors import UserError
-from apasi.plan.config import WORKFLOW, load_study, schema
+from apasi.plan.config import WORKFLOW, load_study, refuse_repeated_keys, schema
 
 
 def study(text):
@@ -47,6 +47,20 @@ def test_numbers_and_switches_may_come_as_text():
         "inject: {grammar: 'True'}}"
     )
     assert repr(as_text) == repr(typed)
+
+
+def test_processor_options_are_typed_to_any_depth():
+    run = study("processor: {size: {longest_edge: '128'}, image_mean: ['0.5'], do_pad: 'false'}")
+    expected = {"size": {"longest_edge": 128}, "image_mean": [0.5], "do_pad": False}
+    assert run.runs["base"]["processor"] == expected
+
+
+def test_a_repeated_section_is_refused(tmp_path):
+    (file := tmp_path / "a.yaml").write_text(
+        "runs:\n  a:\n    train: {lr: 1}\n    train: {rank: 4}"
+    )
+    with pytest.raises(UserError, match="`train` is on line 3 and again on line 4"):
+        refuse_repeated_keys(file)
 
 
 def test_a_run_overrides_the_study_the_preset_and_the_defaults():

@@ -92,9 +92,10 @@ def test_without_a_mirror_coco_is_downloaded_and_a_purge_reruns_nothing(
 
     for download in Path("store").glob("fetch/*/synonyms.txt"):
         download.unlink()
-    shutil.rmtree("store/photos")
+    for download in Path("store").glob("photos/*/images/*"):
+        download.unlink()
     assert stages_to_run(config) == set()
-    assert "fetch" in stages_to_run(changed(config, "describe", max_new_tokens=30))
+    assert {"fetch", "photos"} <= stages_to_run(changed(config, "describe", max_new_tokens=30))
 
 
 def test_only_what_the_mirror_lacks_is_downloaded(config, served):
@@ -122,7 +123,7 @@ def test_the_splits_share_no_photo_and_ignore_the_seed(config):
     "text",
     [
         "\ufeff19\r\n\r\n15 \r\n16\r\n17\r\n18\r\n",
-        "Test photos, 2017\n\nimage_id\n15\n16\n17\n18\n19",
+        "# val2017\nTest photos\n\nimage_id\n15\n16\n17\n18\n19",
         "15, 16;17\t18,19",
         "".join(f'"{number:012}"\n' for number in range(15, 20)),
     ],
@@ -137,6 +138,7 @@ def test_a_list_of_ids_as_people_save_it(config, text):
     ("text", "message"),
     [
         ("15\nsixteen", "'sixteen' is not a COCO image id"),
+        ("ids: 15, 16\n17", "'ids:' is not a COCO image id"),
         ("15\n15", "lists 15 more than once"),
         ("\n", "lists no photo"),
         ("14\n15", "such as 14, are in both"),
@@ -169,9 +171,10 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
 
 
-def shipped(name, tmp_path):
+def shipped(name, tmp_path, **data):
     file = WORKFLOW / "config" / name
-    plan, _ = plan_study(load_study(yaml.safe_load(file.read_text()), file), tmp_path)
+    config = changed(yaml.safe_load(file.read_text()), "data", **data)
+    plan, _ = plan_study(load_study(config, file), tmp_path)
     return plan.specs.values()
 
 
@@ -185,6 +188,14 @@ def test_the_demo_downloads_only_its_model(tmp_path):
     assert len(train.hints["entries"]) == 21
     known = read_vocabulary(WORKFLOW / "config/demo/everyday.txt").keys()
     assert {name for names in labels.values() for name in names} <= known
+
+
+def test_the_demos_dev_photos_are_labelled_and_never_trained_on(tmp_path):
+    specs = [spec for spec in shipped("config.yaml", tmp_path, dev=2) if spec.stage == "photos"]
+    train, dev, _ = ({entry["id"] for entry in spec.hints["entries"]} for spec in specs)
+    assert (len(train), len(dev)) == (15, 2)
+    assert dev <= read_json(WORKFLOW / "config/demo/labels.json").keys()
+    assert not {name.split("/")[0] for name in dev} & {name.split("/")[0] for name in train}
 
 
 def test_coco_small_is_planned_with_no_data_at_hand(tmp_path):

@@ -139,8 +139,12 @@ def test_the_view_follows_a_setting_there_and_back(study, config):
     assert list(notes.parent.iterdir()) == [notes]
     assert rules_run(snakemake(study, config)) == {"view": 1}
     assert scores.read_text() == before
-    scores.unlink()
-    assert rules_run(snakemake(study, config)) == {"view": 1}
+    for lost in (scores, study / "results/tiny/base/iter1/adapter"):
+        lost.unlink()
+        assert rules_run(snakemake(study, config)) == {"view": 1}
+        assert lost.exists()
+    shutil.rmtree(study / "store/answer")
+    assert rules_run(snakemake(study, config, "-n")) == {"answer": 3, "view": 1}
 
 
 def test_deleting_a_stage_redoes_it_and_shards_change_nothing(study, config):

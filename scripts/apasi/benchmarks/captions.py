@@ -1,16 +1,16 @@
 """Files of answers to CHAIR, in the forms that its public scorers read."""
 
-import json
 import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from apasi.errors import UserError
-from apasi.records.files import Record, read_jsonl, read_text
+from apasi.records.files import Record, parse_json, read_jsonl, read_text
 
 # A number, or a COCO file name such as COCO_val2014_000000000042.jpg.
 IMAGE_ID = re.compile(r"(?:.*\d{4}_)?(\d+)(?:\.0|\.jpg)?")
+TWO_OBJECTS = re.compile(r"}[^\S\n]*\n\s*{")  # on lines of their own, with no comma between
 LARGEST_FILE = 500 * 2**20  # answers to all of COCO take under 200 MB
 
 
@@ -18,10 +18,8 @@ def read_captions(path: Path) -> list[Record]:
     """Records of `id` and `text`, from JSON lines, a JSON list or APASI's `imgToEval`."""
     if path.is_file() and path.stat().st_size > LARGEST_FILE:
         raise UserError(f"{path} is over {LARGEST_FILE >> 20} MB. Check that it holds answers.")
-    try:
-        rows = json.loads(read_text(path))
-    except json.JSONDecodeError:
-        rows = read_jsonl(path)
+    text = read_text(path)
+    rows = read_jsonl(path) if TWO_OBJECTS.search(text) else parse_json(text.strip() or "[]", path)
     if isinstance(rows, dict) and isinstance(rows.get("imgToEval"), dict):
         rows = list(rows["imgToEval"].values())
     rows = rows if isinstance(rows, list) else [rows]

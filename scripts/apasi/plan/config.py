@@ -49,6 +49,24 @@ def load_study(config: Record, file: Path) -> Study:
     return Study(name, mirror_folder(study.get("mirror")), runs)
 
 
+def refuse_repeated_keys(file: Path) -> None:
+    """YAML keeps only the last of two equal keys, and would drop a whole section in silence."""
+    try:
+        nodes = [yaml.compose(read_text(file))]
+    except yaml.YAMLError:
+        return  # JSON that is not also YAML; Snakemake has read it
+    for node in nodes:
+        if isinstance(node, yaml.MappingNode):
+            first: dict[str, Any] = {}
+            for key, value in node.value:
+                if first.setdefault(key.value, key) is not key:
+                    raise UserError(
+                        f"{file}: `{key.value}` is on line {first[key.value].start_mark.line + 1} "
+                        f"and again on line {key.start_mark.line + 1}. Join the two."
+                    )
+                nodes.append(value)
+
+
 def mirror_folder(name: str | None) -> Path | None:
     if name is None:
         return None
@@ -111,12 +129,13 @@ def _typed(value: Any, part: Record) -> Any:
     kinds = part.get("type", [])
     if value is None and "object" in kinds:
         return {}
+    free = part if "object" in kinds and "array" in kinds else {}  # any value, to any depth
     if isinstance(value, dict):
         inner = part.get("properties", {})
-        other = part.get("additionalProperties") or {}
+        other = part.get("additionalProperties") or free
         return {key: _typed(item, inner.get(key, other)) for key, item in value.items()}
     if isinstance(value, list):
-        return [_typed(item, part.get("items", {})) for item in value]
+        return [_typed(item, part.get("items", free)) for item in value]
     if isinstance(value, str) and value.lower() in part.get("enum", []):
         return value.lower()
     if isinstance(value, str) and "boolean" in kinds:

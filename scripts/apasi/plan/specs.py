@@ -4,7 +4,7 @@ from pathlib import Path
 
 from apasi.plan.config import PACKAGE
 from apasi.plan.digests import Digests
-from apasi.records.files import Record, link, value_digest
+from apasi.records.files import Record, link, read_jsonl
 from apasi.records.spec import Input, Spec
 
 # Raise a number when that stage's output changes: users' stored results are then made anew.
@@ -21,7 +21,10 @@ VERSIONS = {
     "answer": 1,
 }
 # These cost seconds, so any edit of their source makes them anew.
-SOURCES = {"score": ("benchmarks", "text"), "view": ("report",)}
+SOURCES = {
+    "score": ("benchmarks/*.py", "text/*.py", "records/labels.py"),
+    "view": ("report/*.py", "report/*.html"),
+}
 
 
 class Plan:
@@ -38,7 +41,7 @@ class Plan:
         inputs: dict[str, Input] | None = None,
         hints: Record | None = None,
     ) -> Spec:
-        version = VERSIONS.get(stage) or self._source_digest(stage)
+        version = VERSIONS.get(stage) or self.digests.of_folder(PACKAGE, *SOURCES[stage])
         spec = Spec(stage, version, settings, inputs or {}, hints or {}, str(self.store))
         return self.specs.setdefault(spec.key, spec)
 
@@ -53,11 +56,7 @@ class Plan:
         self.digests.save()
         for path, target in self.links.items():
             link(path, target)
-        for spec in self.specs.values():
-            for item in spec.inputs.values():
-                # A purge can take a download and leave its `done` behind.
-                if item.made_in and not Path(item.path).exists():
-                    Path(item.made_in, "done").unlink(missing_ok=True)
+        self._forget_purged()
         for spec in self.specs.values():
             file = spec_file(self.store, spec.key)
             if not (spec.done.exists() and file.exists()):
@@ -66,10 +65,18 @@ class Plan:
     def unfinished(self) -> list[Spec]:
         return [spec for spec in self.specs.values() if not spec.done.exists()]
 
-    def _source_digest(self, stage: str) -> str:
-        return value_digest(
-            [self.digests.of_folder(PACKAGE / name, "*.py", "*.html") for name in SOURCES[stage]]
-        )
+    def _forget_purged(self) -> None:
+        """A purge can take files and leave `done`. They are made again if a job needs them."""
+        for spec in self.specs.values():
+            for item in spec.inputs.values():
+                if item.made_in and not Path(item.path).exists():
+                    Path(item.made_in, "done").unlink(missing_ok=True)
+        for spec in self.specs.values():
+            if spec.stage == "photos" and spec.done.exists():
+                own = str(spec.folder / "images")  # the mirror's have just been digested
+                images = (photo["image"] for photo in read_jsonl(spec.folder / "photos.jsonl"))
+                if not all(Path(image).exists() for image in images if image.startswith(own)):
+                    spec.done.unlink()
 
 
 def spec_file(store: Path, key: str) -> Path:

@@ -18,7 +18,7 @@ from apasi.records.files import Record, read_text, value_digest
 from apasi.records.spec import Input, Spec
 
 DEMO_FILE = WORKFLOW / "config" / "demo" / "photos.yaml"
-NOT_AN_ID = re.compile(r"\W*(?:$|[^\W\d])")
+NOT_AN_ID = re.compile(r"\s*#.*|\D*")
 DRAWN = {"train": range(800), "test": range(800, 1200)}
 
 
@@ -32,11 +32,6 @@ def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
     """`train`, `test` and, if the study asks for one, `dev`."""
     source = _Demo(plan) if data["source"] == "demo" else _Coco(plan)
     pool, test = source.entries("train"), source.entries("test")
-    if shared := {entry["id"] for entry in pool} & {entry["id"] for entry in test}:
-        raise UserError(
-            f"{plan.mirror}/coco: {len(shared)} photos, such as {min(shared)}, are in both "
-            "train_ids.txt and test_ids.txt. Keep each in one list."
-        )
     if data["dev"] >= len(pool):
         raise UserError(
             f"`data.dev` is {data['dev']}, which leaves none of the {len(pool)} training photos. "
@@ -49,7 +44,9 @@ def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
         "test": test,
     }
     return {
-        name: Split(source.photos(part), source.labels) for name, part in entries.items() if part
+        name: Split(source.photos(name, part), source.labels)
+        for name, part in entries.items()
+        if part
     }
 
 
@@ -69,16 +66,20 @@ class _Demo:
         self.labels = {"objects": plan.own_file(DEMO_FILE.with_name("labels.json"))}
 
     def entries(self, split: str) -> list[Record]:
-        crops = self.listing["crops"] if split == "train" else {"whole": [0, 0, 1, 1]}
-        entries = []
-        for name, photo in self.listing["photos"].items():
-            path = _packaged(photo["file"])
-            whole = {"path": str(path), "sha256": self.plan.digests.of_file(path)}
-            entries += [whole | {"id": f"{name}/{crop}", "box": box} for crop, box in crops.items()]
-        return entries
+        paths = {name: _packaged(photo["file"]) for name, photo in self.listing["photos"].items()}
+        return [
+            {"id": name, "path": str(path), "sha256": self.plan.digests.of_file(path)}
+            for name, path in paths.items()
+        ]
 
-    def photos(self, entries: list[Record]) -> Spec:
-        return _photos(self.plan, "demo", entries, {})
+    def photos(self, split: str, entries: list[Record]) -> Spec:
+        crops = self.listing["crops"] if split == "train" else {"whole": [0, 0, 1, 1]}
+        cropped = [
+            entry | {"id": f"{entry['id']}/{crop}", "box": box}
+            for entry in entries
+            for crop, box in crops.items()
+        ]
+        return _photos(self.plan, "demo", cropped, {})
 
 
 def _packaged(file: str) -> Path:
@@ -98,28 +99,34 @@ class _Coco:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.images = plan.mirrored("coco/images")
-        self.lists = {split: plan.mirrored(f"coco/{split}_ids.txt") for split in DRAWN}
-        if any(self.lists.values()) and not all(self.lists.values()):
+        files = {split: plan.mirrored(f"coco/{split}_ids.txt") for split in DRAWN}
+        self.ids = {split: _read_ids(file) for split, file in files.items() if file}
+        if len(self.ids) == 1:
             raise UserError(
                 f"{plan.mirror}/coco has only one of train_ids.txt and test_ids.txt. "
                 "Add the other, or remove both."
+            )
+        if self.ids and (shared := set(self.ids["train"]) & set(self.ids["test"])):
+            raise UserError(
+                f"{plan.mirror}/coco: {len(shared)} photos, such as {min(shared)}, are in both "
+                "train_ids.txt and test_ids.txt. Keep each in one list."
             )
         self.labels = {
             kind: sources.coco_annotations(plan, kind, 2017) for kind in ("instances", "captions")
         }
 
     def entries(self, split: str) -> list[Record]:
-        if (file := self.lists[split]) is None:
+        if not self.ids:
             return [{"id": f"draw-{place}", "draw": place} for place in DRAWN[split]]
         entries = []
-        for coco_id in _read_ids(file):
+        for coco_id in self.ids[split]:
             entry = {"id": str(coco_id)}
             if self.images and (path := self.images / f"{coco_id:012}.jpg").exists():
                 entry["sha256"] = self.plan.digests.of_file(path)
             entries.append(entry)
         return entries
 
-    def photos(self, entries: list[Record]) -> Spec:
+    def photos(self, split: str, entries: list[Record]) -> Spec:
         inputs = {}
         if "draw" in entries[0]:
             inputs["instances"] = self.labels["instances"]
@@ -133,7 +140,7 @@ class _Coco:
 
 
 def _read_ids(file: Path) -> list[int]:
-    lines = dropwhile(NOT_AN_ID.match, read_text(file).splitlines())  # a title or a header
+    lines = dropwhile(NOT_AN_ID.fullmatch, read_text(file).splitlines())  # a title or a header
     words = re.findall(r"[^\s,;\"]+", " ".join(lines))
     if bad := [word for word in words if not word.isdecimal()]:
         raise UserError(f"{file}: {bad[0]!r} is not a COCO image id. List one number a line.")

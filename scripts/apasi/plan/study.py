@@ -79,7 +79,8 @@ class _Run:
             answer = self._on_model("answer", asking, model | self._photos(split))
             inputs = {"answers": answer.output("answers.jsonl")} | split.labels | self._words(chair)
             score = self.plan.add("score", {"normaliser": chair["normaliser"]}, inputs)
-            found["chair" if name == "test" else f"chair-{name}"] = score
+            benchmark = "chair" if name == "test" else f"chair-{name}"
+            found |= {benchmark: score, f"{benchmark} answers": answer}
         if not found:
             raise UserError("`evaluate.splits` names only dev, but `data.dev` is 0. Raise it.")
         return found

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from apasi.errors import UserError
 from apasi.records.files import Record, read_json, read_text, write_text
 
 COLUMNS = ["run", "iteration", "benchmark", "metric", "value", "low", "high", "n"]
@@ -49,7 +50,10 @@ def by_model(rows: list[Record]) -> dict[str, dict[tuple[str, int], Record]]:
 
 
 def as_text(folder: Path) -> str:
-    rows = list(csv.DictReader(read_text(folder / "scores.csv").splitlines()))
+    reader = csv.DictReader(read_text(folder / "scores.csv").splitlines())
+    if reader.fieldnames != COLUMNS:
+        raise UserError(f"{folder}/scores.csv is not as a study wrote it. Delete it and run again.")
+    rows = list(reader)
     lines = [
         {"benchmark": benchmark, "run": run, "iteration": iteration}
         | {metric: float(row["value"]) for metric, row in metrics.items()}

@@ -37,18 +37,29 @@ def clear_view(view: Spec) -> None:
             folder.parent.rmdir()
 
 
+def is_current(view: Spec) -> bool:
+    files = all(path.exists() for path in view_files(view))
+    return files and all(path.is_symlink() for path in _links(view))
+
+
+def _links(view: Spec) -> dict[Path, Path]:
+    links = {}
+    for run, found in view.settings["runs"].items():
+        for iteration, results in enumerate(found["iterations"]):
+            folder = view_files(view)[0].parent / run / f"iter{iteration}"
+            for role, names in SHOWN.items():
+                links |= {folder / n: Path(results[role], n) for n in names if role in results}
+            for benchmark, scored in benchmarks_of(results).items():
+                links[folder / f"{benchmark}.jsonl"] = scored / "judged.jsonl"
+    return links
+
+
 def build_view(view: Spec) -> None:
     clear_view(view)
     scores, report, stamp = view_files(view)
+    for path, target in _links(view).items():
+        link(path, Path(os.path.relpath(target, path.parent.resolve())))
     runs = view.settings["runs"]
-    for run, found in runs.items():
-        for iteration, results in enumerate(found["iterations"]):
-            folder = stamp.parent / run / f"iter{iteration}"
-            targets = {n: Path(results[role], n) for role in results for n in SHOWN.get(role, [])}
-            for benchmark, scored in benchmarks_of(results).items():
-                targets[f"{benchmark}.jsonl"] = scored / "judged.jsonl"
-            for name, target in targets.items():
-                link(folder / name, Path(os.path.relpath(target, folder.resolve())))
     rows = score_rows(runs)
     write_scores(scores, rows)
     write_text(report, page.render(view.settings["study"], runs, rows))
