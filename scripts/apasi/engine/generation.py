@@ -140,7 +140,7 @@ class Generator:
                 _close_gaps(slots, running)
             if running:
                 slots.step(max(running) + 1)
-                progress.advance(0)
+                progress.advance(0, f"{len(running)} being written")
 
     def _start(self, slots: Slots, taken: list[int], tasks: list[_Task]) -> None:
         row = self._row(tasks)
