@@ -22,8 +22,8 @@ SHARED: Record = {
     "dropout": 0.0,
 }
 SHARED |= {"projector_lr": 2e-5, "max_grad_norm": 0.0, "max_length": 2048}
-ON_CPU = SHARED | {"batch": 4, "lr": 3e-5, "rank": 16, "alpha": 32}
-ON_GPU = SHARED | {"batch": 64, "lr": 4e-7, "rank": 128, "alpha": 256}
+ON_CPU: Record = SHARED | {"batch": 4, "lr": 3e-5, "rank": 16, "alpha": 32}
+ON_GPU: Record = SHARED | {"batch": 64, "lr": 4e-7, "rank": 128, "alpha": 256}
 PEER_MICRO_BATCHES = {False: (1, 2), True: (2, 4)}  # by whether there is a GPU
 
 

@@ -73,7 +73,7 @@ class _Run:
                 "Set `evaluate.chair.vocabulary` to everyday."
             )
         asking = {"prompts": [chair["prompt"]], "max_new_tokens": chair["max_new_tokens"]}
-        found = {}
+        found: dict[str, Spec] = {}
         for name in sorted(self.splits.keys() & evaluate["splits"]):
             split = self.splits[name]
             answer = self._on_model("answer", asking, model | self._photos(split))

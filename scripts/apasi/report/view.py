@@ -43,7 +43,7 @@ def is_current(view: Spec) -> bool:
 
 
 def _links(view: Spec) -> dict[Path, Path]:
-    links = {}
+    links: dict[Path, Path] = {}
     for run, found in view.settings["runs"].items():
         for iteration, results in enumerate(found["iterations"]):
             folder = view_files(view)[0].parent / run / f"iter{iteration}"
