@@ -38,7 +38,8 @@ def clear_view(view: Spec) -> None:
 
 
 def is_current(view: Spec) -> bool:
-    files = all(path.exists() for path in view_files(view))
+    """Snakemake alone would not notice a lost link, or a deleted result behind a finished view."""
+    files = all(Path(path).exists() for path in [*view_files(view), *view.needs])
     return files and all(path.is_symlink() for path in _links(view))
 
 
