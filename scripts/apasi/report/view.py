@@ -39,7 +39,7 @@ def clear_view(view: Spec) -> None:
 
 def is_current(view: Spec) -> bool:
     """Snakemake alone would not notice a lost link, or a deleted result behind a finished view."""
-    files = all(Path(path).exists() for path in [*view_files(view), *view.needs])
+    files = all(path.exists() for path in [*view_files(view), *map(Path, view.needs)])
     return files and all(path.is_symlink() for path in _links(view))
 
 
