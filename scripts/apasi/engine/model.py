@@ -50,6 +50,7 @@ class Model:
                 raise ValueError(f"its type is {kind}, not one of {', '.join(FAMILIES)}")
             options = FAMILIES[kind].processor_options | (processor_options or {})
             processor = FAMILIES[kind].load_processor(folder, options)
+            _check_options(processor, options)
             network = transformers.AutoModelForImageTextToText.from_pretrained(
                 folder, dtype=DTYPES[precision], device_map=best_device(), use_safetensors=True
             )
@@ -58,7 +59,6 @@ class Model:
                 f"Cannot load the model in {folder.resolve()}: {error}\n"
                 "Set `model` to SmolVLM or LLaVA-1.5 in the transformers format, with safetensors."
             ) from error
-        _check_options(processor, options)
         model = cls(network, processor)
         if adapter:
             adapters.apply(adapter, network, model.family.projector)

@@ -42,7 +42,7 @@ def load_study(config: Record, file: Path) -> Study:
     of_run = {k: v for k, v in schema()["properties"].items() if k not in STUDY_KEYS}
     run_schema = schema() | {"properties": of_run}
     runs = {}
-    for name, own in study.get("runs", {"base": {}}).items():
+    for name, own in study.get("runs", _defaults(schema()["properties"]["runs"])).items():
         layers = [shared, _checked(own, run_schema, file, f"runs.{name}.")]
         runs[_folder_name(name, file)] = _resolved(_defaults(run_schema), layers)
     name = _folder_name(study.get("study", file.stem), file)

@@ -14,6 +14,7 @@ from apasi.errors import UserError
 from apasi.progress import Progress
 from apasi.records.draws import generator
 from apasi.records.files import Record
+from apasi.train.batches import draw_steps
 from apasi.train.pairs import Pairs
 
 # In fp16 a step can overflow and be skipped. This many in a row will not recover.
@@ -55,7 +56,7 @@ def optimiser(tuned: Any, settings: Record) -> torch.optim.Optimizer:
 
 def arguments(kind: type, pairs: Pairs, settings: Record, scratch: Path, **own: Any) -> Any:
     """`kind` is `TrainingArguments` or a subclass."""
-    model, steps = pairs.model, settings["epochs"] * math.ceil(len(pairs) / settings["batch"])
+    model, steps = pairs.model, len(draw_steps(len(pairs), settings))
     made = kind(
         output_dir=str(scratch),
         learning_rate=settings["lr"],
