@@ -3,7 +3,7 @@ CORES ?= all
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test gpu-check lint format pins
+.PHONY: demo test test-cluster host gpu-check lint format pins
 
 demo: $(VENV)/.installed
 	$(BIN)/snakemake --cores $(CORES) --quiet rules host
@@ -11,6 +11,13 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest
+
+# Needs root, SLURM and Apptainer, which .ci/run installs.
+test-cluster: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/cluster
+
+# For a login node: Snakemake and its local rules, without torch.
+host: $(VENV)/.installed-host
 
 # To use a Python that is already set up for the GPU: make gpu-check GPU_PYTHON=python
 GPU_PYTHON ?= $(BIN)/python
@@ -36,11 +43,15 @@ pins:
 	$(COMPILE) envs/*.in > $(VENV)/all.txt
 	for name in host compute dev; do $(COMPILE) envs/$$name.in -c $(VENV)/all.txt > envs/$$name.txt; done
 
-$(VENV)/.installed: envs/host.txt envs/compute.txt pyproject.toml
+$(VENV)/.installed-host: envs/host.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Error: apasi needs Python 3.11 or newer. Run make with PYTHON=python3.11.")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -r envs/host.txt -r envs/compute.txt
+	$(BIN)/pip install -r envs/host.txt
 	$(BIN)/pip install --no-deps --editable .
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.installed-host envs/compute.txt
+	$(BIN)/pip install -r envs/compute.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed envs/dev.txt

@@ -11,9 +11,11 @@ rule features:
         "store/logs/features/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/features/{key}-{shard}-of-{shards}.tsv"
-    threads: MODEL_THREADS
+    container:
+        IMAGE
+    threads: model_threads
     resources:
-        runtime=minutes,
+        **MODEL_RESOURCES,
     shell:
         shard_job()
 
@@ -28,9 +30,11 @@ rule describe:
         "store/logs/describe/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/describe/{key}-{shard}-of-{shards}.tsv"
-    threads: MODEL_THREADS
+    container:
+        IMAGE
+    threads: model_threads
     resources:
-        runtime=minutes,
+        **MODEL_RESOURCES,
     shell:
         shard_job()
 
@@ -60,9 +64,11 @@ rule inject:
         "store/logs/inject/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/inject/{key}-{shard}-of-{shards}.tsv"
-    threads: MODEL_THREADS
+    container:
+        IMAGE
+    threads: model_threads
     resources:
-        runtime=minutes,
+        **MODEL_RESOURCES,
     shell:
         shard_job()
 
@@ -77,11 +83,15 @@ rule train:
         "store/logs/train/{key}.log",
     benchmark:
         "store/benchmarks/train/{key}.tsv"
-    threads: MODEL_THREADS
+    container:
+        IMAGE
+    threads: model_threads
     resources:
-        runtime=minutes,
+        **MODEL_RESOURCES,
+    params:
+        ranks=ranks,
     shell:
-        job()
+        model_job("--ranks {params.ranks}")
 
 
 rule gather:

@@ -1,36 +1,9 @@
-# Plans the study, and holds what the rules of every stage share.
+# What the rules of every stage share.
 
 import os
-import shlex
 
-from apasi.errors import UserError
+from apasi.cluster import requests
 from apasi.jobs import SHARDED
-from apasi.plan.config import load_study, refuse_repeated_keys
-from apasi.plan.specs import spec_file
-from apasi.plan.study import plan_study
-from apasi.records.spec import Spec
-from apasi.report.view import clear_view, is_current, view_files
-
-STORE = Path("store")
-
-# A submitted job reads this file again, perhaps after the config has changed.
-if workflow.is_main_process:
-    try:
-        for file in workflow.configfiles:
-            refuse_repeated_keys(Path(file))
-        STUDY = load_study(config, Path(workflow.configfiles[-1]))
-        PLAN, VIEW = plan_study(STUDY, STORE)
-        PLAN.write()
-    except UserError as error:
-        sys.exit(f"Error: {error}")
-    # No rule matches a finished result, which makes it a source file that nothing reruns.
-    KEYS = "|".join(spec.key for spec in PLAN.unfinished()) or "none"
-    VIEW_FILES = view_files(VIEW)
-    if not is_current(VIEW):
-        VIEW_FILES[-1].unlink(missing_ok=True)
-else:
-    KEYS = "[0-9a-f]+"
-    VIEW_FILES = []
 
 
 wildcard_constraints:
@@ -39,36 +12,61 @@ wildcard_constraints:
     shards=r"\d+",
 
 
-PYTHON_PATH = os.pathsep.join(filter(None, [str(SCRIPTS), os.getenv("PYTHONPATH")]))
-PYTHON = f"PYTHONPATH={shlex.quote(PYTHON_PATH)} {shlex.quote(sys.executable)}"
-# A job that runs a model takes every core, which also keeps two of them off one GPU.
-MODEL_THREADS = workflow.cores
+# Commands name these in braces. Their text is then the same in every launch, and triggers no rerun.
+SPECS = LAUNCH.folder / "specs"
+CODE = str(LAUNCH.folder.absolute() / "scripts")
+HOST_PATH = os.pathsep.join(filter(None, [CODE, os.getenv("PYTHONPATH")]))
+HOST_PYTHON = f"PYTHONPATH={shlex.quote(HOST_PATH)} {shlex.quote(sys.executable)}"
+IMAGE_PYTHON = f"PYTHONPATH={shlex.quote(CODE)} PYTHONNOUSERSITE=1 python3"
+MODEL_PYTHON = f"HF_HUB_OFFLINE=1 {IMAGE_PYTHON if IN_IMAGE else HOST_PYTHON}"
 
 
-def job(options="", key="{wildcards.key}"):
-    python = PYTHON.replace("{", "{{").replace("}", "}}")
-    command = f"{python} -m apasi job {spec_file(STORE, key)} {options}"
-    return command + " 2>&1 | tee {log:q} >&2"
+def job(options="", key="{wildcards.key}", python="{HOST_PYTHON}"):
+    return python + " -m apasi job {SPECS:q}/" + f"{key}.json {options}" + " 2>&1 | tee {log:q} >&2"
+
+
+def model_job(options):
+    return job(options, python="{MODEL_PYTHON}")
 
 
 def shard_job():
-    return job("--shard {wildcards.shard} --shards {wildcards.shards}")
-
-
-def spec_of(wildcards):
-    return Spec.load(spec_file(STORE, wildcards.key))
+    return model_job("--shard {wildcards.shard} --shards {wildcards.shards}")
 
 
 def needs(wildcards):
     # Keys say what is up to date; file times must not.
-    return [ancient(path) for path in spec_of(wildcards).needs]
-
-
-def minutes(wildcards):
-    return spec_of(wildcards).hints["minutes"]
+    return [ancient(path) for path in LAUNCH.spec(wildcards.key).needs]
 
 
 def shard_files(wildcards):
-    spec = spec_of(wildcards)
+    spec = LAUNCH.spec(wildcards.key)
     shards = spec.hints["shards"]
     return [str(spec.shard_file(shard, shards)) for shard in range(shards)]
+
+
+def image(wildcards):
+    return str(LAUNCH.spec(wildcards.key).path("image"))
+
+
+def ranks(wildcards, resources):
+    """A process for each GPU, also where --set-resources changed their number."""
+    given = resources.get("gpu") or resources.get("gres", "").rpartition(":")[2]
+    return given if str(given).isdecimal() else gpus(wildcards)
+
+
+def gpus(wildcards):
+    return requests.gpus(LAUNCH.spec(wildcards.key), LAUNCH.site)
+
+
+def model_threads(wildcards):
+    if workflow.non_local_exec or workflow.remote_exec:
+        return LAUNCH.site.cpus_per_gpu * gpus(wildcards)
+    return workflow.cores  # which also keeps two such jobs off one GPU
+
+
+def as_resource(request):
+    return lambda wildcards, attempt: request(LAUNCH.spec(wildcards.key), attempt)
+
+
+IMAGE = image if IN_IMAGE else None
+MODEL_RESOURCES = {name: as_resource(one) for name, one in requests.requests(LAUNCH.site).items()}

@@ -11,9 +11,11 @@ rule answer:
         "store/logs/answer/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/answer/{key}-{shard}-of-{shards}.tsv"
-    threads: MODEL_THREADS
+    container:
+        IMAGE
+    threads: model_threads
     resources:
-        runtime=minutes,
+        **MODEL_RESOURCES,
     shell:
         shard_job()
 

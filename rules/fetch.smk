@@ -44,3 +44,16 @@ rule photos:
     localrule: True
     shell:
         job()
+
+
+rule image:
+    """The Apptainer image of the jobs that run a model."""
+    output:
+        "store/image/{key}/done",
+    log:
+        "store/logs/image/{key}.log",
+    benchmark:
+        "store/benchmarks/image/{key}.tsv"
+    localrule: True
+    shell:
+        job()

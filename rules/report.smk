@@ -1,6 +1,7 @@
 # What people read. Only the main process knows the study, and only it runs these.
 
 if workflow.is_main_process:
+    VIEW = LAUNCH.view
 
     rule view:
         """results/<study>: the score table, the report and links into the store."""
@@ -15,8 +16,3 @@ if workflow.is_main_process:
         localrule: True
         shell:
             job(key=VIEW.key)
-
-    onstart:
-        # If this run fails, the scores of other settings must not pass for its own.
-        if not VIEW_FILES[-1].exists():
-            clear_view(VIEW)

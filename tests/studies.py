@@ -9,11 +9,13 @@ from pathlib import Path
 import yaml
 
 import tiny
-from apasi import jobs
+from apasi import WORKFLOW, jobs
 from apasi.bench.standins import OBJECTS
-from apasi.plan.config import WORKFLOW, load_study
+from apasi.plan.config import load_study
+from apasi.plan.specs import Plan
 from apasi.plan.study import plan_study
-from apasi.records.files import write_json
+from apasi.records.files import write_json, write_text
+from apasi.train.state import State
 
 TRAIN, TEST = range(1, 15), range(15, 20)
 NO_NLTK = {"vocabulary": "everyday", "normaliser": "inflect"}
@@ -52,11 +54,21 @@ def changed(config, section, **settings):
     return config | {section: config.get(section, {}) | settings}
 
 
-def snakemake(folder, config, *options):
-    (folder / "tiny.yaml").write_text(yaml.safe_dump(config))
+def write_study(folder, config, **site):
+    """With a site file of its own, so that no test reaches the developer's scratch folder."""
+    write_text(folder / "tiny.yaml", yaml.safe_dump(config))
+    write_text(folder / "slurm/site.yaml", yaml.safe_dump(site))
+
+
+def local_command(*options):
     command = [sys.executable, "-m", "snakemake", "--snakefile", WORKFLOW / "Snakefile"]
+    return [*command, "--cores", "1", *options, "--configfile", "tiny.yaml"]
+
+
+def snakemake(folder, config, *options, **site):
+    write_study(folder, config, **site)
     return subprocess.run(
-        [*command, "--cores", "1", *options, "--configfile", "tiny.yaml"],
+        local_command(*options),
         cwd=folder,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -73,7 +85,9 @@ def rules_run(done):
 
 def planned(config):
     """The plan and view, as the Snakefile makes them in the current folder."""
-    plan, view = plan_study(load_study(config, Path("tiny.yaml")), Path("store"))
+    study = load_study(config, Path("tiny.yaml"))
+    plan = Plan(Path("store"), study.mirror)
+    view = plan_study(study, plan)
     plan.write()
     return plan, view
 
@@ -89,3 +103,15 @@ def run_here(config):
         else:
             jobs.run(spec)
     return plan, view
+
+
+def stop_training_after(steps, monkeypatch):
+    """As a kill would, once that many steps are in a checkpoint."""
+    save = State.save
+
+    def save_and_stop(state, path, log):
+        save(state, path, log)
+        if len(log) == steps:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(State, "save", save_and_stop)

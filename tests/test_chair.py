@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 
+from apasi import WORKFLOW
 from apasi.benchmarks.captions import read_captions
 from apasi.benchmarks.chair import Chair, metrics
 from apasi.benchmarks.intervals import pooled_ratio
 from apasi.errors import UserError
-from apasi.plan.config import WORKFLOW
 from apasi.records.files import read_json, read_jsonl, write_json, write_jsonl
 
 OFFICIAL_NAMES = {"CHAIRs": "chair_s", "CHAIRi": "chair_i", "Recall": "recall", "Len": "length"}

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from apasi import WORKFLOW
 from apasi.errors import UserError
-from apasi.plan.config import WORKFLOW, load_study, refuse_repeated_keys, schema
+from apasi.plan.config import load_study, schema
+from apasi.plan.validation import refuse_repeated_keys
 
 
 def study(text):
@@ -30,8 +32,11 @@ def study(text):
         ("inject: {rates: [20]}", "`inject.rates.0`: 20.0 is greater than or equal to the maximum"),
         ("precision: half", "is not one of ['fp32', 'bf16', 'fp16']"),
         ("model: smolvlm", "The presets are llava-1.5-7b, smolvlm-256m"),
-        ("data: {source: Demo.}", "is not one of ['demo', 'coco-small']"),
+        ("data: {source: Demo.}", "is not one of ['demo', 'coco-small', 'si-23k', 'si-130k']"),
         ("runs: {../a: {}}", "cannot name a folder"),
+        ("execution: {zero: 1}", "`execution.zero`: 1 is not one of [0, 2, 3]"),
+        ("execution: {offload: true}", "`execution.offload` needs ZeRO"),
+        ("{execution: {zero: 3}, train: {engine: trl}}", "runs on one GPU, without ZeRO"),
         ("mirror: /no/such/folder", "is not a folder"),
     ],
 )

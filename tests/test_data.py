@@ -6,21 +6,25 @@ import shutil
 import threading
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 import tiny
-from apasi import jobs
+from apasi import WORKFLOW, jobs
+from apasi.cluster.checks import storage
+from apasi.cluster.launch import Launch
 from apasi.data import photos as photos_stage
 from apasi.errors import UserError
 from apasi.plan import sources, splits
-from apasi.plan.config import WORKFLOW, load_study
+from apasi.plan.config import load_study
+from apasi.plan.specs import Plan
 from apasi.plan.study import plan_study
-from apasi.records.files import atomic, file_digest, read_json, read_jsonl
+from apasi.records.files import atomic, file_digest, read_json, read_jsonl, write_json, write_jsonl
 from apasi.records.photos import read_photos
 from apasi.text.vocabulary import read_vocabulary
-from studies import changed, make_mirror, planned, run_here, tiny_config
+from studies import changed, make_mirror, planned, run_here, tiny_config, write_study
 
 COCO = Path("my mirror/coco")
 
@@ -110,7 +114,7 @@ def test_a_download_with_another_checksum_is_refused(config, served):
     [download] = [spec for spec in plan.specs.values() if spec.stage == "fetch"]
     with pytest.raises(UserError, match=r"(?s)does not match.*put chair/synonyms.txt in a folder"):
         jobs.run(download)
-    assert not list(download.folder.iterdir())
+    assert list(download.folder.iterdir()) == [download.work]
 
 
 def test_the_splits_share_no_photo_and_ignore_the_seed(config):
@@ -174,7 +178,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 def shipped(name, tmp_path, **data):
     file = WORKFLOW / "config" / name
     config = changed(yaml.safe_load(file.read_text()), "data", **data)
-    plan, _ = plan_study(load_study(config, file), tmp_path)
+    plan_study(load_study(config, file), plan := Plan(tmp_path, None))
     return plan.specs.values()
 
 
@@ -201,3 +205,66 @@ def test_the_demos_dev_photos_are_labelled_and_never_trained_on(tmp_path):
 def test_coco_small_is_planned_with_no_data_at_hand(tmp_path):
     specs = shipped("studies/coco-small.yaml", tmp_path)
     assert [len(s.hints["entries"]) for s in specs if s.stage == "photos"] == [700, 100, 400]
+
+
+@pytest.fixture
+def paper(config, served, monkeypatch):
+    """The paper's sources in small: served as their publishers have them, and as a mirror."""
+    url, mirror = sources.COCO, Path("paper mirror")
+    turns = [["<image>\nWhat is it?", "A cat."], ["Tell me.\n<image>", "A dog."]]
+    rows = [
+        {"image": f"{n % 9:012}.jpg", "conversations": [{"value": text} for text in turns[n % 2]]}
+        for n in range(10)
+    ]
+    write_json(mirror / "llava/detail_23k.json", rows)
+    write_jsonl(mirror / "chair/opera_greedy.jsonl", [{"image_id": n} for n in (16, 15)])
+    for name in ("llava/detail_23k.json", "chair/opera_greedy.jsonl"):
+        shutil.copy(mirror / name, served)
+        monkeypatch.setitem(sources.FILES, name, (f"{url}/{Path(name).name}", None))
+    photos = [f"train2017/{n:012}.jpg" for n in range(9)]
+    photos += [f"val2014/COCO_val2014_{n:012}.jpg" for n in (15, 16)]
+    for seed, name in enumerate(photos):
+        for folder in (served, mirror / "coco"):
+            tiny.save_photo(folder / name, seed)
+    for seed, part in enumerate(sources.VISUAL_GENOME, 30):
+        tiny.save_photo(mirror / f"vg/{part}/{seed}.jpg", seed)
+        (mirror / f"vg/{part}/99.jpg").touch()  # as some of the real ones are
+        shutil.make_archive(served / part, "zip", mirror / "vg", part)
+        monkeypatch.setitem(sources.VISUAL_GENOME, part, (f"{url}/{part}.zip", 0))
+    for folder in (mirror, Path("my mirror")):
+        (folder / "coco/annotations").mkdir()
+        for kind in ("instances", "captions"):
+            shutil.copy(COCO / f"{kind}.json", folder / f"coco/annotations/{kind}_val2014.json")
+    return changed(config, "data", source="si-130k", dev=0)
+
+
+def test_the_papers_photos_come_alike_from_downloads_and_a_mirror(paper, served):
+    def described():
+        rows = read_jsonl(Path("results/tiny/base/iter1/descriptions.jsonl"))
+        return [(row["id"], row["prompt"], row["text"]) for row in rows]
+
+    run_here(paper)
+    downloaded, scores = described(), Path("results/tiny/scores.csv").read_text()
+    ids, prompts, _ = zip(*downloaded, strict=True)
+    assert len(set(ids)) == 12 and ids[-2:] == ("vg-30", "vg-31")
+    assert prompts[:10] == ("What is it?", "Tell me.") * 5
+    assert set(prompts[10:]) <= set(paper["data"]["prompts"])
+    assert not list(Path("store").rglob("*.zip"))
+
+    for folder in ("store", served):
+        shutil.rmtree(folder)
+    run_here(paper | {"mirror": "paper mirror"})
+    assert (described(), Path("results/tiny/scores.csv").read_text()) == (downloaded, scores)
+
+
+def test_the_doctor_names_what_cannot_be_downloaded(paper, served, monkeypatch):
+    write_study(Path(), paper)
+    tiny.save_photo(served / "val2017/000000000139.jpg", 0)
+    launch = Launch(paper, [Path("tiny.yaml")], in_image=False)
+    assert storage.data(launch) == "All 5 sources to download answer."
+    (served / "detail_23k.json").unlink()
+    with pytest.raises(UserError, match=r"detail_23k.json: HTTP 404\nCheck the network"):
+        storage.data(launch)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2e9))
+    with pytest.raises(UserError, match=r"has 2.0 free. Set `scratch`"):
+        storage.disk(launch)

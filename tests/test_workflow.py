@@ -124,7 +124,7 @@ def test_edited_labels_rerun_the_scores_alone(study, config):
 def test_touching_moving_and_purging_rerun_nothing(study, config):
     for path in sorted(study.glob("[ms]*/**/*"), reverse=True):  # the mirror and the store
         os.utime(path, follow_symlinks=False)
-    for cache in ("store/features", "store/photos", "store/specs", ".snakemake"):
+    for cache in ("store/features", "store/photos", "store/launches", ".snakemake"):
         shutil.rmtree(study / cache)
     (study / "my mirror").rename(study / "moved")
     assert rules_run(snakemake(study, config | {"mirror": "moved"})) == {}

@@ -1,3 +1,9 @@
 """Make a vision-language model hallucinate less, and measure whether it does."""
 
-__version__ = "0.1.0"
+from pathlib import Path
+
+__version__ = "0.2.0"
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the workflow inside the package; a checkout has it at the top.
+WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]

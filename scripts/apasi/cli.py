@@ -7,19 +7,21 @@ import sys
 from pathlib import Path
 
 from apasi import __version__
-from apasi.errors import UserError
+from apasi.errors import explained
 
 BENCHMARKS = ["train", "describe", "inject", "questions"]
 
 
 def main(arguments: list[str] | None = None) -> None:
-    options = _parser().parse_args(arguments)
+    parser = _parser()
+    options, unknown = parser.parse_known_args(arguments)
+    if unknown and options.command is not _submit:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    options.for_snakemake = unknown
     logging.basicConfig(format="%(message)s")
     logging.getLogger("apasi").setLevel(logging.INFO)
-    try:
+    with explained():
         options.command(options)
-    except UserError as error:
-        sys.exit(f"Error: {error}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,10 +60,34 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--scale", type=float, default=1, help="multiply the number of samples")
     bench.set_defaults(command=_bench)
 
+    doctor = commands.add_parser(
+        "doctor",
+        help="check a cluster and a study before anything is queued",
+        epilog="example: apasi doctor --configfile config/studies/coco-small.yaml --probe",
+    )
+    doctor.add_argument("--configfile", type=Path, metavar="FILE", help="default: the paper study")
+    doctor.add_argument(
+        "--config", nargs="+", default=[], metavar="KEY=VALUE", help="as Snakemake's"
+    )
+    doctor.add_argument(
+        "--probe", action="store_true", help="also queue a short job that tries the image on a GPU"
+    )
+    doctor.set_defaults(command=_doctor)
+
+    submit = commands.add_parser(
+        "submit",
+        help="download here, then run `snakemake --profile slurm` as a SLURM job",
+        epilog="Other arguments go to Snakemake. example: apasi submit --config seed=1",
+        allow_abbrev=False,
+    )
+    submit.set_defaults(command=_submit)
+
     job = commands.add_parser("job", help="run one step of a study (the workflow calls this)")
     job.add_argument("spec", type=Path)
     job.add_argument("--shards", type=int, help="without --shard: gather this many shards")
     job.add_argument("--shard", type=int)
+    job.add_argument("--ranks", type=int, help="train with this many processes")
+    job.add_argument("--as-rank", action="store_true", help="be one of them")
     job.set_defaults(command=_job)
     return parser
 
@@ -85,12 +111,30 @@ def _bench(options: argparse.Namespace) -> None:
     print(json.dumps(results, indent=2) if options.json else as_table(results))
 
 
+def _doctor(options: argparse.Namespace) -> None:
+    from apasi.cluster.doctor import examine
+
+    sys.exit(0 if examine(options.configfile, options.config, options.probe) else 1)
+
+
+def _submit(options: argparse.Namespace) -> None:
+    from apasi.cluster.submit import submit
+
+    submit(options.for_snakemake)
+
+
 def _job(options: argparse.Namespace) -> None:
     from apasi import jobs
     from apasi.records.spec import Spec
 
     spec = Spec.load(options.spec)
-    if options.shards is None:
+    if options.ranks:
+        spec.hints["ranks"] = options.ranks
+    if options.as_rank:
+        from apasi.train.stage import train_as_rank
+
+        train_as_rank(spec)
+    elif options.shards is None:
         jobs.run(spec)
     elif options.shard is None:
         jobs.gather(spec, options.shards)

@@ -1,16 +1,24 @@
 """Runs one spec. A stage is imported only when it runs, so most jobs never load torch."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from pkgutil import resolve_name
 
-from apasi.records.files import read_jsonl, write_jsonl
+from apasi.errors import UserError
+from apasi.records import locks
+from apasi.records.files import file_digest, read_jsonl, remove_unfinished, write_jsonl
+from apasi.records.provenance import recorded, write_provenance
 from apasi.records.spec import Spec
 
 WHOLE = {
     "fetch": "apasi.data.downloads:fetch",
     "model": "apasi.data.downloads:fetch_model",
     "photos": "apasi.data.photos:list_photos",
+    "image": "apasi.cluster.image:make_image",
     "graph": "apasi.inject.graph:build_graph",
-    "train": "apasi.train.stage:train",
+    "train": "apasi.train.launcher:train",
     "score": "apasi.benchmarks.stage:score",
     "view": "apasi.report.view:build_view",
 }
@@ -21,25 +29,63 @@ SHARDED = {
     "inject": ("apasi.inject.stage:inject", "pairs.jsonl"),
     "answer": ("apasi.stages.answers:answer_photos", "answers.jsonl"),
 }
+# These run beside Snakemake, where there is a network. No other stage may need one.
+ONLINE = ("fetch", "model", "photos", "image")
 
 
 def run(spec: Spec) -> None:
-    resolve_name(WHOLE[spec.stage])(spec)
-    spec.finish()
+    with _claimed(spec):
+        with recorded(spec, "all"):
+            resolve_name(WHOLE[spec.stage])(spec)
+        _finish(spec)
 
 
 def run_shard(spec: Spec, shard: int, shards: int) -> None:
-    records = resolve_name(SHARDED[spec.stage][0])(spec, shard, shards)
-    write_jsonl(spec.shard_file(shard, shards), records)
+    with _claimed(spec, shards**2 + shard), recorded(spec, f"shard {shard} of {shards}"):
+        records = resolve_name(SHARDED[spec.stage][0])(spec, shard, shards)
+        write_jsonl(spec.shard_file(shard, shards), records)
 
 
 def gather(spec: Spec, shards: int) -> None:
     """Shard i of n holds items i, i + n, ..., so dealing them back restores the order."""
-    parts = [read_jsonl(spec.shard_file(shard, shards)) for shard in range(shards)]
-    records = [parts[n % shards][n // shards] for n in range(sum(map(len, parts)))]
-    if spec.stage == "inject":
-        from apasi.inject.outcome import surviving_pairs
+    with _claimed(spec):
+        parts = [read_jsonl(spec.shard_file(shard, shards)) for shard in range(shards)]
+        records = [parts[n % shards][n // shards] for n in range(sum(map(len, parts)))]
+        if spec.stage == "inject":
+            from apasi.inject.outcome import surviving_pairs
 
-        records = surviving_pairs(records, spec)
-    write_jsonl(spec.folder / SHARDED[spec.stage][1], records)
+            records = surviving_pairs(records, spec)
+        write_jsonl(spec.folder / SHARDED[spec.stage][1], records)
+        _finish(spec)
+
+
+@contextmanager
+def _claimed(spec: Spec, part: int = 0) -> Iterator[None]:
+    with locks.open_lock(spec.lock) as lock:
+        if not locks.take(lock, part):
+            raise UserError(
+                f"Another job is writing {spec.folder}, so this one stopped. "
+                "Wait for it or cancel it, and then run again."
+            )
+        _check_inputs(spec)
+        yield
+
+
+def _check_inputs(spec: Spec) -> None:
+    """Otherwise a result of the new content would be stored under the old content's key."""
+    for item in spec.inputs.values():
+        path = Path(item.path)
+        if (
+            item.identity
+            and not item.made_in
+            and path.is_file()
+            and file_digest(path) != item.identity
+        ):
+            raise UserError(f"{path} changed after the run was planned. Start the run again.")
+
+
+def _finish(spec: Spec) -> None:
+    write_provenance(spec)
+    remove_unfinished(spec.folder)
+    shutil.rmtree(spec.work, ignore_errors=True)
     spec.finish()

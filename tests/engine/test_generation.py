@@ -7,6 +7,7 @@ from tokenizers.pre_tokenizers import Metaspace
 
 import oracles
 from apasi.engine import forward, generation, slots
+from apasi.engine.device import Device
 from apasi.engine.families.llava import SYSTEM
 from apasi.engine.generation import Generator, Request
 from apasi.engine.model import Model
@@ -176,7 +177,9 @@ def test_the_gpus_block_masks_give_the_same_tokens(folder, photos, monkeypatch):
     """The GPU's code on a CPU, less compiling, the CUDA graph and the kernels themselves."""
     model, requests = Model.load(folder), mixed_requests(photos)[4:]
     expected = tokens(model, requests)
-    model.on_gpu = True
+    model.device_kind = Device.OLD_GPU
+    assert tokens(model, requests, slots=4) == expected
+    model.device_kind = Device.GPU
     monkeypatch.setattr(
         slots.Slots, "_captured_step", lambda self: lambda: self._decode(self.count)
     )

@@ -1,5 +1,7 @@
 import math
 import random
+from pathlib import Path
+from tempfile import mkdtemp
 
 import peft
 import pytest
@@ -10,11 +12,13 @@ import transformers
 import oracles
 from apasi.bench.standins import WORDS
 from apasi.engine import adapters, forward
+from apasi.engine.device import Device
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision
 from apasi.errors import UserError
 from apasi.train import fast, setup
 from apasi.train.batches import draw_steps
+from apasi.train.execution import Execution
 from apasi.train.memory import fit_rows
 from apasi.train.pairs import Pairs
 
@@ -62,6 +66,10 @@ def prepared(folder, photos, settings, precision="fp32", adapter=None, moved=Fal
     return pairs, tuned
 
 
+def afresh(scratch, micro_batch):
+    return Execution(Path(mkdtemp(dir=scratch)), micro_batch)
+
+
 def trained(tuned):
     return {
         name: w for name, w in tuned.named_parameters() if w.requires_grad and ".ref" not in name
@@ -82,13 +90,13 @@ def through(engine, folder, photos, settings, micro_batch, scratch, checkpointin
     if checkpointing:
         pairs.model.decoder.gradient_checkpointing_enable({"use_reentrant": False})
     gradients = Gradients(tuned)
-    trainer = engine.make_trainer(tuned, pairs, settings, micro_batch, scratch)
+    trainer = engine.make_trainer(tuned, pairs, settings, afresh(scratch, micro_batch))
     # TRL takes an adapter that has already moved for the reference; here that is the base model.
     if "ref" in tuned.peft_config:
         tuned.delete_adapter("ref")
     trainer.add_callback(gradients)
     with forward.attention(pairs.model, forward.TREE_ATTENTION if engine is fast else "sdpa"):
-        losses = [step["loss"] for step in setup.run(trainer)]
+        losses = [step["loss"] for step in trainer.loop.run(trainer).steps]
     return losses, gradients.steps
 
 
@@ -96,7 +104,7 @@ def by_hand(folder, photos, settings):
     pairs, tuned = prepared(folder, photos, settings, moved=True)
     model, weights = pairs.model, trained(tuned)
     base = Model.load(folder).network
-    optimiser = setup.optimiser(tuned, settings)
+    optimiser = setup.optimiser(weights, settings)
     steps = draw_steps(len(pairs), settings)
     schedule = transformers.get_cosine_schedule_with_warmup(optimiser, 0, len(steps))
     losses, gradients = [], []
@@ -155,7 +163,7 @@ def test_checkpointing_and_a_length_limit_keep_the_maths(folder, photos, tmp_pat
 def test_a_limit_that_cuts_into_the_image_is_refused(folder, photos, tmp_path):
     pairs, tuned = prepared(folder, photos, SETTINGS | {"max_length": 12})
     with pytest.raises(UserError, match=r"train.max_length` is 12.*at least \d+"):
-        fast.train(tuned, pairs, SETTINGS, 2, tmp_path)
+        fast.train(tuned, pairs, SETTINGS, afresh(tmp_path, 2))
 
 
 def test_only_the_language_models_linears_and_the_projector_train(folder, photos):
@@ -171,8 +179,9 @@ def two_iterations(folder, photos, precision, engine, scratch):
     for iteration in (1, 2):
         settings = SETTINGS | {"iteration": iteration}
         pairs, tuned = prepared(folder, photos, settings, precision, adapter)
-        first_losses.append(engine.train(tuned, pairs, settings, 2, scratch)[0]["loss"])
-        adapters.save(scratch / f"iter{iteration}", tuned, adapter, "base")
+        outcome = engine.train(tuned, pairs, settings, afresh(scratch, 2))
+        first_losses.append(outcome.steps[0]["loss"])
+        adapters.save(scratch / f"iter{iteration}", tuned, outcome.weights, adapter, "base")
         adapter = scratch / f"iter{iteration}"
     return first_losses, pairs, tuned.eval(), adapter
 
@@ -227,46 +236,56 @@ def test_half_precision_weights_are_never_merged_into(folder, photos, tmp_path):
 def test_a_loss_that_stays_nan_stops_training(folder, photos, tmp_path):
     settings = SETTINGS | {"epochs": 5}
     pairs, tuned = prepared(folder, photos, settings)
-    trainer = fast.make_trainer(tuned, pairs, settings, 4, tmp_path)
+    trainer = fast.make_trainer(tuned, pairs, settings, afresh(tmp_path, 4))
     trainer.reference.fill_(math.nan)
     with pytest.raises(UserError, match="diverged"):
-        setup.run(trainer)
+        trainer.loop.run(trainer)
 
 
 def test_huge_margins_give_a_finite_loss(folder, photos, tmp_path):
     pairs, tuned = prepared(folder, photos, SETTINGS)
-    trainer = fast.make_trainer(tuned, pairs, SETTINGS, 4, tmp_path)
+    trainer = fast.make_trainer(tuned, pairs, SETTINGS, afresh(tmp_path, 4))
     trainer.reference += torch.tensor([1e4, -1e4] * 4)[:7].to(trainer.reference)
-    steps = setup.run(trainer)
+    steps = trainer.loop.run(trainer).steps
     assert all(100 < step["loss"] < math.inf and step["grad_norm"] < math.inf for step in steps)
 
 
 @pytest.mark.gpu_check
 def test_the_self_check_of_training(folder, photos, monkeypatch):
     pairs, _ = prepared(folder, photos, SETTINGS, "bf16")
-    fast.compile_and_check(pairs, [0, 1, 2])
+    fast.check(pairs, [0, 1, 2], pairs.model.compiles)
     real = forward.tree_mask
     monkeypatch.setattr(
         forward, "tree_mask", lambda row, as_blocks: (row.branch.zero_(), real(row, as_blocks))[1]
     )
     with pytest.raises(UserError, match="In training, the engine disagrees"):
-        fast.compile_and_check(pairs, [0, 1, 2])
+        fast.check(pairs, [0, 1, 2], pairs.model.compiles)
 
 
 def test_a_single_step_is_not_lost_to_the_warm_up(folder, photos, tmp_path):
     settings = SETTINGS | {"batch": 64, "warmup": 0.05}
     pairs, tuned = prepared(folder, photos, settings)
-    [step] = fast.train(tuned, pairs, settings, 4, tmp_path)
+    [step] = fast.train(tuned, pairs, settings, afresh(tmp_path, 4)).steps
     assert step["learning_rate"] == settings["lr"]
     assert all(weight.any() for weight in trained(tuned).values())
 
 
 @pytest.mark.parametrize(
-    ("free", "micro_batch", "expected"),
-    [(1e12, None, (8, False)), (1e12, 3, (3, False)), (1e6, None, (1, True)), (1e6, 3, (3, True))],
+    ("device", "free", "micro_batch", "expected"),
+    [
+        (Device.GPU, 1e12, None, (8, False)),
+        (Device.GPU, 1e12, 3, (3, False)),
+        (Device.GPU, 1e6, None, (1, True)),
+        (Device.GPU, 1e6, 3, (3, True)),
+        (Device.OLD_GPU, 1e12, None, (2, False)),
+        (Device.OLD_GPU, 1e5, None, (1, True)),
+    ],
 )
-def test_a_small_gpu_gets_checkpointing(folder, photos, free, micro_batch, expected, monkeypatch):
+def test_a_small_gpu_gets_checkpointing(
+    folder, photos, device, free, micro_batch, expected, monkeypatch, tmp_path
+):
     pairs, _ = prepared(folder, photos, SETTINGS)
-    pairs.model.on_gpu = True
+    pairs.model.device_kind = device
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free, free))
-    assert (fit_rows(pairs, micro_batch), pairs.model.decoder.is_gradient_checkpointing) == expected
+    rows = fit_rows(pairs, Execution(tmp_path, micro_batch))
+    assert (rows, pairs.model.decoder.is_gradient_checkpointing) == expected

@@ -12,7 +12,8 @@ import torch
 from PIL import Image
 
 from apasi.bench import standins
-from apasi.engine.model import Model, best_device
+from apasi.engine.device import best_device
+from apasi.engine.model import Model
 from apasi.errors import UserError
 from apasi.records.files import Record, file_digest
 from apasi.records.photos import Photo

@@ -10,6 +10,7 @@ from apasi.inject.choices import draw_sentences
 from apasi.records.files import Record
 from apasi.records.photos import Photo
 from apasi.train import fast, setup, stock
+from apasi.train.execution import Execution
 from apasi.train.pairs import Pairs
 
 # Dropout is off on both sides, so that their losses can be compared.
@@ -43,7 +44,7 @@ def _train(
     tuned = setup.add_adapter(model, settings)
 
     def losses() -> list[float]:
-        if peer_micro_batch and model.on_gpu:
+        if peer_micro_batch and model.compiles:
             fast.compile_layers(model)
         # As in the presets, features are stored on a CPU and computed anew on a GPU.
         if not (peer_micro_batch or model.on_gpu):
@@ -51,7 +52,8 @@ def _train(
         records = [_pair(photo) for photo in photos]
         pairs = Pairs(Vision(model, scratch), records, photos, settings["max_length"])
         engine = stock if peer_micro_batch else fast
-        return [s["loss"] for s in engine.train(tuned, pairs, settings, peer_micro_batch, scratch)]
+        outcome = engine.train(tuned, pairs, settings, Execution(scratch, peer_micro_batch))
+        return [step["loss"] for step in outcome.steps]
 
     return subject.timed(losses)
 

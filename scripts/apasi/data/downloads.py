@@ -19,6 +19,13 @@ def download(url: str, path: Path, sha256: str | None = None) -> None:
     pooch.retrieve(url, sha256, path.name, path.parent)
 
 
+def download_or_explain(url: str, path: Path, in_mirror: str, sha256: str | None = None) -> None:
+    try:
+        download(url, path, sha256)
+    except (OSError, ValueError) as error:
+        raise _unreachable(url, error, in_mirror) from error
+
+
 def fetch(spec: Spec) -> None:
     if "nltk" in spec.settings:
         _fetch_nltk(spec)
@@ -26,10 +33,7 @@ def fetch(spec: Spec) -> None:
     url = spec.settings["url"]
     file = spec.folder / Path(url).name
     log.info("Downloading %s", url)
-    try:
-        download(url, file, spec.settings["sha256"])
-    except (OSError, ValueError) as error:
-        raise _unreachable(url, error, spec) from error
+    download_or_explain(url, file, spec.hints["as"], spec.settings["sha256"])
     if members := spec.settings.get("members"):
         with zipfile.ZipFile(file) as archive:
             archive.extractall(spec.folder, members)
@@ -49,16 +53,16 @@ def _fetch_nltk(spec: Spec) -> None:
             try:
                 nltk.download(spec.settings["nltk"], str(folder), quiet=True, raise_on_error=True)
             except ValueError as error:
-                raise _unreachable("NLTK's data", error, spec) from error
+                raise _unreachable("NLTK's data", error, spec.hints["as"]) from error
         # NLTK refuses data that a group can write, which is what umask 002 makes.
         for path in [folder, *folder.rglob("*")]:
             path.chmod(path.stat().st_mode & ~0o022)
 
 
-def _unreachable(what: str, error: Exception, spec: Spec) -> UserError:
+def _unreachable(what: str, error: Exception, in_mirror: str) -> UserError:
     return UserError(
         f"Cannot download {what}: {error}\n"
-        f"Check the network, or put {spec.hints['as']} in a folder and name it as the mirror."
+        f"Check the network, or put {in_mirror} in a folder and name it as the mirror."
     )
 
 
@@ -71,11 +75,16 @@ def fetch_model(spec: Spec) -> None:
     revision = read_text(commit) if commit.exists() else spec.settings["revision"]
     name = spec.settings["id"]
     try:
-        files = snapshot_download(name, revision=revision, allow_patterns=spec.hints["files"])
+        files = snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=spec.hints["files"],
+            cache_dir=spec.hints["cache"],
+        )
     except (OSError, ValueError) as error:
         raise UserError(
             f"Cannot download the model {name} at revision {revision}: {error}\n"
             "Check the name and the network, or set `model` to a folder that holds it."
         ) from error
     write_text(commit, Path(files).name)
-    link(spec.folder / "files", Path(files))
+    link(spec.folder / "files", Path(files).resolve())

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from apasi.data import paper
 from apasi.data.downloads import download
 from apasi.errors import UserError
 from apasi.plan.sources import COCO
@@ -18,16 +19,18 @@ WORKERS = 8
 
 
 def list_photos(spec: Spec) -> None:
-    entries = spec.hints["entries"]
-    if "instances" in spec.inputs:
-        entries = _drawn(entries, spec.path("instances"))
     get: Callable[[Record, Path], Photo] = _crop if spec.settings["source"] == "demo" else _coco
-    progress, photos = Progress("photos", len(entries), "photo"), []
+    if "list" in spec.inputs:
+        entries, get = paper.entries(spec), paper.photo
+    elif "instances" in spec.inputs:
+        entries = _drawn(spec.hints["entries"], spec.path("instances"))
+    else:
+        entries = spec.hints["entries"]
+    progress = Progress("photos", len(entries), "photo")
     with ThreadPoolExecutor(WORKERS) as pool:
-        for photo in pool.map(lambda entry: get(entry, spec.folder), entries):
-            photos.append(vars(photo))
-            progress.advance()
-    write_jsonl(spec.folder / "photos.jsonl", photos)
+        photos = progress.over(pool.map(lambda entry: get(entry, spec.folder), entries))
+        records = [{key: v for key, v in vars(photo).items() if v is not None} for photo in photos]
+    write_jsonl(spec.folder / "photos.jsonl", records)
 
 
 def _crop(entry: Record, folder: Path) -> Photo:

@@ -14,11 +14,10 @@ from safetensors.torch import load_file
 from safetensors.torch import save as serialise
 from torch import Tensor, nn
 
-from apasi.records.files import atomic, read_json
+from apasi.records.adapter import DOWN, UP, WEIGHTS, checked_config
+from apasi.records.files import atomic
 
-WEIGHTS = "adapter_model.safetensors"
 PEFT_PREFIX = "base_model.model."
-DOWN, UP = ".lora_A.weight", ".lora_B.weight"
 
 
 class UnmergedLinear(nn.Linear):
@@ -58,12 +57,17 @@ def keep_in_fp32(network: Any, projector: str) -> nn.Module:
     return module.float()
 
 
-def save(folder: Path, tuned: Any, previous: Path | None, base_name: str) -> None:
-    """Write `tuned`'s adapter, joined to the one that its network already carried."""
+def save(
+    folder: Path, tuned: Any, trained: dict[str, Tensor], previous: Path | None, base_name: str
+) -> None:
+    """Write `tuned`'s adapter, joined to the one that its network already carried.
+
+    `trained` has its weights whole: under ZeRO the network's own are sharded or rounded.
+    """
     from peft import get_peft_model_state_dict
 
     config = tuned.active_peft_config
-    state = get_peft_model_state_dict(tuned, save_embedding_layers=False)
+    state = get_peft_model_state_dict(tuned, trained, save_embedding_layers=False)
     weights = {name: tensor.detach().float().cpu() for name, tensor in state.items()}
     scale, rank = config.lora_alpha / config.r, config.r
     if previous:
@@ -87,5 +91,5 @@ def save(folder: Path, tuned: Any, previous: Path | None, base_name: str) -> Non
 
 
 def _read(folder: Path) -> tuple[dict[str, Tensor], float]:
-    config = read_json(folder / "adapter_config.json")
+    config = checked_config(folder)
     return load_file(folder / WEIGHTS), config["lora_alpha"] / config["r"]

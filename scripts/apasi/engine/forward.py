@@ -85,7 +85,7 @@ def row_states(model: Model, row: Row, keeper: Keeper | None = None) -> Tensor:
         return model.decoder(
             inputs_embeds=embeds[None],
             position_ids=row.position[:, None].squeeze(0),
-            attention_mask=tree_mask(row, as_blocks=model.on_gpu),
+            attention_mask=tree_mask(row, as_blocks=model.compiles),
             use_cache=False,
             keeper=keeper,
         ).last_hidden_state[0]

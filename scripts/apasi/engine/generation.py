@@ -8,6 +8,7 @@ from itertools import groupby, islice
 import torch
 
 from apasi.engine import selfcheck
+from apasi.engine.device import Device
 from apasi.engine.families.base import Picture
 from apasi.engine.model import Model
 from apasi.engine.slots import Slots, slots_that_fit
@@ -16,8 +17,8 @@ from apasi.engine.vision import Vision
 from apasi.progress import Progress
 from apasi.records.photos import Photo
 
-# A CPU computes the masked part of a row too, so its rows are short.
-CPU_ROW_TOKENS, GPU_ROW_TOKENS = 512, 8192
+# A dense mask computes the masked part of a row too, so its rows are short.
+ROW_TOKENS = {Device.CPU: 512, Device.OLD_GPU: 2048, Device.GPU: 8192}
 SPARE_TOKENS = 32  # lets later prompts be a little longer than the first without a new cache
 REFILLS_A_CACHE = 16  # a refill waits until this share of the slots is free, to fill its row
 
@@ -60,20 +61,23 @@ class Generator:
         self.slots: Slots | None = None
         self.check_first = model.on_gpu
 
-    @torch.no_grad()
     def answer(self, requests: list[Request], label: str = "generate") -> list[Answer]:
         """In the order of the requests, whose order and company change no answer."""
-        answers: dict[int, Answer] = {}
+        answers = dict(self.as_they_end(requests, label))
+        return [answers[number] for number in range(len(requests))]
+
+    @torch.no_grad()
+    def as_they_end(self, requests: list[Request], label: str) -> Iterator[tuple[int, Answer]]:
+        """Each answer with the number of its request."""
         progress = Progress(label, len(requests), "answer")
         coming = self._tasks(requests)
         waiting = deque(islice(coming, 1))
         longest = max((request.max_new_tokens for request in requests), default=0)
         while waiting:
-            self._make_room(len(waiting[0].prompt) + longest, len(requests) - len(answers))
+            self._make_room(len(waiting[0].prompt) + longest, len(requests) - progress.count)
             for task in self._run(waiting, coming, progress):
                 finished = task.new[-1] in self.model.end_ids
-                answers[task.number] = Answer(task.new, self._text(task), finished)
-        return [answers[number] for number in range(len(requests))]
+                yield task.number, Answer(task.new, self._text(task), finished)
 
     def _tasks(self, requests: list[Request]) -> Iterator[_Task]:
         """A photo's requests together, so that they share a trunk; the longest first."""
@@ -110,7 +114,7 @@ class Generator:
 
         def take_row(most: int) -> list[_Task]:
             tasks: list[_Task] = []
-            budget = GPU_ROW_TOKENS if self.model.on_gpu else CPU_ROW_TOKENS
+            budget = ROW_TOKENS[self.model.device_kind]
             while next_fits() and len(tasks) < most:
                 photo = waiting[0].request.photo
                 if not (tasks and photo and photo == tasks[-1].request.photo):  # a new trunk

@@ -10,6 +10,7 @@ from huggingface_hub.errors import StrictDataclassError
 from PIL import Image
 
 from apasi.engine import adapters
+from apasi.engine.device import Device, best_device, check_device, kind_of
 from apasi.engine.families import FAMILIES
 from apasi.engine.families.base import Picture
 from apasi.errors import UserError
@@ -17,10 +18,6 @@ from apasi.records.files import Record
 from apasi.records.spec import Spec
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 class Model:
@@ -31,9 +28,17 @@ class Model:
         self.decoder = network.get_decoder()
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
-        self.on_gpu = self.device.type == "cuda"
+        self.device_kind = kind_of(self.device)
         # By default cuDNN rounds the tower's fp32 convolution to 10 bits.
         torch.backends.cudnn.allow_tf32 = False
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device_kind != Device.CPU
+
+    @property
+    def compiles(self) -> bool:
+        return self.device_kind == Device.GPU
 
     @classmethod
     def load(
@@ -43,6 +48,7 @@ class Model:
         processor_options: Record | None = None,
         adapter: Path | None = None,
     ) -> Self:
+        check_device(precision)
         transformers.logging.disable_progress_bar()
         try:
             kind = transformers.AutoConfig.from_pretrained(folder).model_type

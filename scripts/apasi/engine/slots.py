@@ -56,7 +56,7 @@ class Slots:
         config = model.decoder.config
         self.group = config.num_attention_heads // config.num_key_value_heads
         self.replay: Callable[[], None] | None = None
-        if model.on_gpu:
+        if model.compiles:
             self.blocks = zeros(count, 1, 1, dtype=torch.int32) + 1
             self.block_mask = self._block_mask()
             self.replay = self._captured_step()
@@ -92,7 +92,7 @@ class Slots:
         self.free(source)
 
     def step(self, used: int) -> None:
-        """Advance the answers in the first `used` slots. A CPU computes only those."""
+        """Advance the answers in the first `used` slots. A CUDA graph computes them all."""
         if self.replay:
             self.replay()
         else:
@@ -101,12 +101,13 @@ class Slots:
     def _decode(self, used: int) -> None:
         every, token, index = self.every[:used], self.token[:used], self.index[:used]
         mask: BlockMask | Tensor
-        if self.model.on_gpu:
+        if self.model.compiles:
             self.blocks.copy_((index // KEY_BLOCK + 1)[:, None, None])
             span, mask = self.room, self.block_mask
         else:
             span = int(index.max()) + 1
-            mask = _filled(index)(every[:, None], 0, 0, torch.arange(span))[:, None, None]
+            cells = torch.arange(span, device=self.model.device)
+            mask = _filled(index)(every[:, None], 0, 0, cells)[:, None, None]
 
         def attend_to_cache(layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:
             keys, values = self.cache[layer, :, :used, :, :span]

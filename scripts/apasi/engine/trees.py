@@ -74,7 +74,7 @@ def pack(model: Model, trees: list[Tree]) -> Row:
             owner += [len(paths)] * len(tokens)
             paths.append(path)
             next_position.append(fork + len(tokens))
-    padding = -len(ids) % GPU_BLOCK if model.on_gpu else 0
+    padding = -len(ids) % GPU_BLOCK if model.compiles else 0
     add([0] * padding, PADDING, 0)
 
     def column(values: list[int]) -> Tensor:

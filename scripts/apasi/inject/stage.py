@@ -1,23 +1,33 @@
 """The `inject` stage."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from apasi.engine.generation import Generator, Request
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision
 from apasi.inject.waves import Completer, Opening, make_pairs
-from apasi.records.files import Record, read_json, read_jsonl
+from apasi.records.files import Record, read_json, read_jsonl, value_digest
+from apasi.records.journal import resumed
 from apasi.records.spec import Spec
 from apasi.text.objects import Mention
 
 
-def blind_completer(model: Model, settings: Record, slots: int | None) -> Completer:
+def blind_completer(model: Model, settings: Record, slots: int | None, work: Path) -> Completer:
     generator = Generator(model, Vision(model), slots, settings["repetition_penalty"])
 
     def complete(openings: list[Opening]) -> list[str]:
-        requests = [
-            Request(o.prompt, None, settings["max_new_tokens"], o.context + o.lead, o.is_complete)
-            for o in openings
-        ]
-        return [answer.text for answer in generator.answer(requests, "inject")]
+        def completions(missing: list[int]) -> Iterator[tuple[int, str]]:
+            requests = [
+                Request(
+                    o.prompt, None, settings["max_new_tokens"], o.context + o.lead, o.is_complete
+                )
+                for o in (openings[place] for place in missing)
+            ]
+            return ((n, answer.text) for n, answer in generator.as_they_end(requests, "inject"))
+
+        # The draws are the same on a rerun, so its waves ask for the same openings.
+        return resumed(work, [value_digest(vars(opening)) for opening in openings], completions)
 
     return complete
 
@@ -29,5 +39,5 @@ def inject(spec: Spec, shard: int, shards: int) -> list[Record]:
         for record in read_jsonl(spec.path("graph") / "mentions.jsonl")
     }
     graph = read_json(spec.path("graph") / "graph.json")
-    complete = blind_completer(Model.of_spec(spec), spec.settings, spec.hints["slots"])
+    complete = blind_completer(Model.of_spec(spec), spec.settings, spec.hints["slots"], spec.work)
     return make_pairs(descriptions, mentions, graph, spec.settings, complete)

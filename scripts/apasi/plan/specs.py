@@ -1,8 +1,8 @@
-"""The specs that a launch has planned, and the files through which its jobs read them."""
+"""The specs that a launch has planned."""
 
 from pathlib import Path
 
-from apasi.plan.config import PACKAGE
+from apasi import PACKAGE
 from apasi.plan.digests import Digests
 from apasi.records.files import Record, link, read_jsonl
 from apasi.records.spec import Input, Spec
@@ -13,6 +13,7 @@ VERSIONS = {
     "fetch": 1,
     "model": 1,
     "photos": 1,
+    "image": 1,
     "features": 1,
     "describe": 1,
     "graph": 1,
@@ -28,8 +29,8 @@ SOURCES = {
 
 
 class Plan:
-    def __init__(self, store: Path, mirror: Path | None) -> None:
-        self.store, self.mirror = store, mirror
+    def __init__(self, store: Path, mirror: Path | None, hub_cache: Path | None = None) -> None:
+        self.store, self.mirror, self.hub_cache = store, mirror, hub_cache
         self.digests = Digests(store / "digests.json")
         self.specs: dict[str, Spec] = {}
         self.links: dict[Path, Path] = {}
@@ -52,15 +53,11 @@ class Plan:
         return self.mirror / name if self.mirror and (self.mirror / name).exists() else None
 
     def write(self) -> None:
-        """Jobs may start days later, so they read these files and never the config."""
+        """Bring the store up to date with what is on disk."""
         self.digests.save()
         for path, target in self.links.items():
             link(path, target)
         self._forget_purged()
-        for spec in self.specs.values():
-            file = spec_file(self.store, spec.key)
-            if not (spec.done.exists() and file.exists()):
-                spec.save(file)
 
     def unfinished(self) -> list[Spec]:
         return [spec for spec in self.specs.values() if not spec.done.exists()]
@@ -77,7 +74,3 @@ class Plan:
                 images = (photo["image"] for photo in read_jsonl(spec.folder / "photos.jsonl"))
                 if not all(Path(image).exists() for image in images if image.startswith(own)):
                     spec.done.unlink()
-
-
-def spec_file(store: Path, key: str) -> Path:
-    return store / "specs" / f"{key}.json"

@@ -1,25 +1,25 @@
 """Which photos a study trains, tunes and tests on."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import dropwhile
 from pathlib import Path
 
 import yaml
 
+from apasi import WORKFLOW
 from apasi.errors import UserError
 from apasi.plan import sources
-from apasi.plan.config import WORKFLOW
+from apasi.plan.sources import Origin
 from apasi.plan.specs import Plan
 from apasi.records.draws import generator
 from apasi.records.files import Record, read_text, value_digest
+from apasi.records.ids import read_ids
 from apasi.records.spec import Input, Spec
 
 DEMO_FILE = WORKFLOW / "config" / "demo" / "photos.yaml"
-NOT_AN_ID = re.compile(r"\s*#.*|\D*")
 DRAWN = {"train": range(800), "test": range(800, 1200)}
+# Roughly, for the requests to a scheduler: the lists may not be downloaded yet.
+PAPER_PHOTOS = {"si-23k": 23_000, "si-130k": 130_000}
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Split:
 
 def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
     """`train`, `test` and, if the study asks for one, `dev`."""
+    if data["source"] in PAPER_PHOTOS:
+        return _paper_splits(plan, data)
     source = _Demo(plan) if data["source"] == "demo" else _Coco(plan)
     pool, test = source.entries("train"), source.entries("test")
     if data["dev"] >= len(pool):
@@ -50,11 +52,40 @@ def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
     }
 
 
+def _paper_splits(plan: Plan, data: Record) -> dict[str, Split]:
+    """These photos enter a key by their list, not their content, which would be 40 GB to read."""
+    if data["dev"]:
+        raise UserError(f"`data.source: {data['source']}` has no dev split. Set `data.dev` to 0.")
+
+    def photos(source: str, listing: Input, count: int, origins: dict[str, Origin]) -> Spec:
+        downloads = dict(origin for name, origin in origins.items() if not plan.mirrored(name))
+        hints = {"count": count, "downloads": downloads}
+        spec = plan.add("photos", {"source": source}, {"list": listing}, hints)
+        for folder in filter(None, map(plan.mirrored, origins)):
+            plan.links[spec.folder / folder.name] = folder
+        return spec
+
+    train = {"coco/train2017": sources.coco_photos(PAPER_PHOTOS["si-23k"])}
+    if data["source"] == "si-130k":
+        train |= {f"vg/{part}": origin for part, origin in sources.VISUAL_GENOME.items()}
+    test = {"coco/val2014": sources.coco_photos(500)}
+    detail = sources.file(plan, "llava/detail_23k.json")
+    ids = plan.mirrored("chair/opera_500_image_ids.txt")
+    opera = plan.own_file(ids) if ids else sources.file(plan, "chair/opera_greedy.jsonl")
+    labels = {
+        k: sources.official_coco_annotations(plan, k, 2014) for k in ("instances", "captions")
+    }
+    return {
+        "train": Split(photos(data["source"], detail, PAPER_PHOTOS[data["source"]], train), {}),
+        "test": Split(photos("opera-500", opera, 500, test), labels),
+    }
+
+
 def _photos(plan: Plan, source: str, entries: list[Record], inputs: dict[str, Input]) -> Spec:
     """A photo enters the key by its content, so its folder can move."""
     content = [{k: v for k, v in entry.items() if k != "path"} for entry in entries]
     settings = {"source": source, "photos": value_digest(content)}
-    return plan.add("photos", settings, inputs, {"entries": entries})
+    return plan.add("photos", settings, inputs, {"entries": entries, "count": len(entries)})
 
 
 class _Demo:
@@ -100,7 +131,7 @@ class _Coco:
         self.plan = plan
         self.images = plan.mirrored("coco/images")
         files = {split: plan.mirrored(f"coco/{split}_ids.txt") for split in DRAWN}
-        self.ids = {split: _read_ids(file) for split, file in files.items() if file}
+        self.ids = {split: read_ids(file) for split, file in files.items() if file}
         if len(self.ids) == 1:
             raise UserError(
                 f"{plan.mirror}/coco has only one of train_ids.txt and test_ids.txt. "
@@ -136,17 +167,6 @@ class _Coco:
         spec = _photos(self.plan, "coco", entries, inputs)
         if self.images:
             self.plan.links[spec.folder / "mirror"] = self.images
+        else:
+            spec.hints["downloads"] = dict([sources.coco_photos(len(entries))])
         return spec
-
-
-def _read_ids(file: Path) -> list[int]:
-    lines = dropwhile(NOT_AN_ID.fullmatch, read_text(file).splitlines())  # a title or a header
-    words = re.findall(r"[^\s,;\"]+", " ".join(lines))
-    if bad := [word for word in words if not word.isdecimal()]:
-        raise UserError(f"{file}: {bad[0]!r} is not a COCO image id. List one number a line.")
-    ids = Counter(map(int, words))
-    if not ids:
-        raise UserError(f"{file} lists no photo. List one COCO image id a line.")
-    if repeated := [coco_id for coco_id, count in ids.items() if count > 1]:
-        raise UserError(f"{file} lists {repeated[0]} more than once. Keep one of them.")
-    return sorted(ids)

@@ -1,7 +1,6 @@
 """The stages of APASI as specs: what each result depends on, and nothing more."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from apasi.errors import UserError
 from apasi.plan import sources
@@ -11,25 +10,31 @@ from apasi.plan.splits import Split, plan_splits
 from apasi.records.files import Record
 from apasi.records.spec import Input, Spec
 
+IMAGE = "image.sif"
 
-def plan_study(study: Study, store: Path) -> tuple[Plan, Spec]:
-    """Every spec of the study, and among them that of its view, which needs the rest."""
-    plan = Plan(store, study.mirror)
+
+def plan_study(study: Study, plan: Plan, image: Spec | None = None) -> Spec:
+    """Add the study's specs to the plan, and return that of its view, which needs the rest."""
     runs: Record = {}
     shown: dict[str, Input] = {}
     for name, settings in study.runs.items():
-        iterations = _Run(plan, settings).iterations()
+        iterations = _Run(plan, settings, image).iterations()
         runs[name] = {
             "settings": {key: value for key, value in settings.items() if key != "execution"},
             "iterations": [{role: str(s.folder) for role, s in t.items()} for t in iterations],
         }
         shown |= {spec.key: spec.output() for t in iterations for spec in t.values()}
-    return plan, plan.add("view", {"study": study.name, "runs": runs}, shown)
+    return plan.add("view", {"study": study.name, "runs": runs}, shown)
 
 
 class _Run:
-    def __init__(self, plan: Plan, settings: Record) -> None:
+    def __init__(self, plan: Plan, settings: Record, image: Spec | None) -> None:
         self.plan, self.settings = plan, settings
+        self.container = {"image": replace(image.output(IMAGE), identity=None)} if image else {}
+        self.hints = settings["execution"] | {
+            "model": settings["model"],
+            "billions": sources.billions_of_parameters(settings),
+        }
         self.splits = plan_splits(plan, settings["data"])
         self.base = sources.model(plan, settings)
 
@@ -44,19 +49,20 @@ class _Run:
         return found
 
     def _iteration(self, model: dict[str, Input], iteration: int, rate: float) -> dict[str, Spec]:
-        settings, seeing = self.settings, model | self._photos(self.splits["train"])
+        settings, split = self.settings, self.splits["train"]
+        seeing = model | self._photos(split)
         prompts = {"prompts": settings["data"]["prompts"], "seed": settings["data"]["seed"]}
-        describe = self._on_model("describe", settings["describe"] | prompts, seeing)
+        describe = self._on_model("describe", settings["describe"] | prompts, seeing, split)
         descriptions = {"descriptions": describe.output("descriptions.jsonl")}
         graph = self._graph(descriptions)
 
         draws = {"seed": settings["seed"], "iteration": iteration}
         injection = {k: v for k, v in settings["inject"].items() if k != "rates"} | {"rate": rate}
         inject = self._on_model(
-            "inject", injection | draws, model | descriptions | {"graph": graph.output()}
+            "inject", injection | draws, model | descriptions | {"graph": graph.output()}, split
         )
         pairs = {"pairs": inject.output("pairs.jsonl")}
-        train = self._on_model("train", settings["train"] | draws, seeing | pairs)
+        train = self._on_model("train", settings["train"] | draws, seeing | pairs, split)
         return {"describe": describe, "graph": graph, "inject": inject, "train": train}
 
     def _graph(self, descriptions: dict[str, Input]) -> Spec:
@@ -76,7 +82,7 @@ class _Run:
         found: dict[str, Spec] = {}
         for name in sorted(self.splits.keys() & evaluate["splits"]):
             split = self.splits[name]
-            answer = self._on_model("answer", asking, model | self._photos(split))
+            answer = self._on_model("answer", asking, model | self._photos(split), split)
             inputs = {"answers": answer.output("answers.jsonl")} | split.labels | self._words(chair)
             score = self.plan.add("score", {"normaliser": chair["normaliser"]}, inputs)
             benchmark = "chair" if name == "test" else f"chair-{name}"
@@ -93,10 +99,12 @@ class _Run:
         photos = {"photos": split.photos.output("photos.jsonl")}
         if not self.settings["execution"]["store_features"]:
             return photos
-        features = self._on_model("features", {}, {"model": self.base} | photos)
+        features = self._on_model("features", {}, {"model": self.base} | photos, split)
         return photos | {"features": replace(features.output(), identity=None)}
 
-    def _on_model(self, stage: str, settings: Record, inputs: dict[str, Input]) -> Spec:
+    def _on_model(
+        self, stage: str, settings: Record, inputs: dict[str, Input], split: Split
+    ) -> Spec:
         loading = {key: self.settings[key] for key in ("precision", "processor")}
-        hints = self.settings["execution"] | {"model": self.settings["model"]}
-        return self.plan.add(stage, settings | loading, inputs, hints)
+        hints = self.hints | {"photos": split.photos.hints["count"], "ranks": 1}
+        return self.plan.add(stage, settings | loading, inputs | self.container, hints)

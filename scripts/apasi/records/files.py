@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -21,12 +22,31 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
         yield scratch
+        _sync(scratch)
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         scratch.replace(path)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.unlink(missing_ok=True)
+        _remove(scratch)
+
+
+def _sync(path: Path) -> None:
+    """Otherwise a node that crashes can leave an empty file under the final name."""
+    if not path.is_symlink():
+        for part in filter(Path.is_file, [path, *path.rglob("*")]):
+            with part.open("rb") as file:
+                os.fsync(file.fileno())
+
+
+def remove_unfinished(folder: Path) -> None:
+    """What `atomic` was writing there when its process was killed."""
+    for path in folder.glob(".*.part"):
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    path.unlink(missing_ok=True)
 
 
 def link(path: Path, target: Path) -> None:

@@ -16,6 +16,7 @@ class Photo:
     id: str
     image: str
     sha256: str
+    prompt: str | None = None  # where the data set has one for each photo
 
     def open(self) -> Image.Image:
         try:
@@ -30,7 +31,8 @@ class Photo:
         if hashlib.sha256(content).hexdigest() != self.sha256:
             raise UserError(
                 f"The photo {Path(self.image).resolve()} changed after the run was planned. "
-                "Start the run again."
+                "Start the run again. If this persists, restore the photo: the paper's data sets "
+                "must not change."
             )
         return image
 

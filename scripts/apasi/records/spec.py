@@ -52,6 +52,15 @@ class Spec:
         return self.folder / "done"
 
     @property
+    def work(self) -> Path:
+        """What a killed job resumes from. It is no output, so Snakemake never deletes it."""
+        return self.folder / "work"
+
+    @property
+    def lock(self) -> Path:
+        return Path(self.store, "locks", self.key)
+
+    @property
     def needs(self) -> list[str]:
         """The `done` files of the results that this one reads."""
         return sorted({f"{item.made_in}/done" for item in self.inputs.values() if item.made_in})

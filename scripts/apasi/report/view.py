@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from apasi.records import provenance
 from apasi.records.files import link, write_text
 from apasi.records.spec import Spec
 from apasi.report import page
@@ -52,6 +53,9 @@ def _links(view: Spec) -> dict[Path, Path]:
                 links |= {folder / n: Path(results[role], n) for n in names if role in results}
             for benchmark, scored in benchmarks_of(results).items():
                 links[folder / f"{benchmark}.jsonl"] = scored / "judged.jsonl"
+            for role, result in results.items():
+                if (path := Path(result, provenance.FILE)).exists():  # 0.1.0 wrote none
+                    links[folder / f"{role.replace(' ', '-')}.{provenance.FILE}"] = path
     return links
 
 

@@ -1,7 +1,6 @@
 """DPO over packed trees: the same loss and gradients as two sequences a pair, for less work."""
 
-import math
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -15,8 +14,10 @@ from apasi.engine.model import Model
 from apasi.engine.trees import Row, pack
 from apasi.progress import Progress
 from apasi.records.files import Record
-from apasi.train import setup
-from apasi.train.batches import draw_steps, split_steps
+from apasi.records.journal import resumed
+from apasi.train import ranks
+from apasi.train.execution import Execution
+from apasi.train.loop import Loop, LoopTrainer, Outcome
 from apasi.train.memory import fit_rows
 from apasi.train.pairs import Pairs
 
@@ -24,81 +25,79 @@ from apasi.train.pairs import Pairs
 class Margins(torch.nn.Module):
     """log p(chosen) - log p(rejected) of each pair in a row.
 
-    One `forward` covers projector, layers and head, since `Trainer` wraps nothing else.
+    One `forward` covers projector, layers and head, since `Trainer` wraps nothing else. The frozen
+    tower stays outside: ranks run it unequally often, which ZeRO-3 would wait on for ever.
     """
 
-    def __init__(self, model: Model, tuned: Any) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__()
-        self.engine, self.tuned = model, tuned
+        self.engine = model
+        self.projector = model.network.model.get_submodule(model.family.projector)
+        self.decoder, self.head = model.decoder, model.network.lm_head
 
     def forward(self, row: Row) -> Tensor:
         logps = branch_logps(self.engine, row)
         return logps[0::2] - logps[1::2]
 
 
-class _TreeTrainer(transformers.Trainer):
+class _TreeTrainer(LoopTrainer):
     pairs: Pairs
     reference: Tensor
-    beta: float
 
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
         gain = model(self.pairs.row(inputs["pairs"])) - self.reference[inputs["pairs"]]
-        # Trainer divides by the number of rows; the weight already divides by the step's pairs.
-        weight = inputs["weight"] * self.args.gradient_accumulation_steps
-        return -F.logsigmoid(self.beta * gain).sum() * weight
+        loss = -F.logsigmoid(self.loop.settings["beta"] * gain).sum()
+        return self.loop.weighted(loss, inputs["weight"])
 
 
-def make_trainer(
-    tuned: Any, pairs: Pairs, settings: Record, micro_batch: int | None, scratch: Path
-) -> transformers.Trainer:
-    model, steps = pairs.model, draw_steps(len(pairs), settings)
-    rows_a_step = math.ceil(len(steps[0]) / fit_rows(pairs, micro_batch))
-    rows = split_steps(steps, rows_a_step)
-    margins = Margins(model, tuned)
+def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> LoopTrainer:
+    model = pairs.model
+    loop = Loop(tuned, pairs, settings, execution, fit_rows(pairs, execution))
+    margins = Margins(model)
     if model.on_gpu:
-        compile_and_check(pairs, rows[0]["pairs"])
+        # ZeRO-3 gathers each weight in a hook, which would break a compiled layer into pieces.
+        check(pairs, loop.rows[0]["pairs"], compiled=model.compiles and execution.zero < 3)
+    # With the new adapter off, the network is the last iteration's model.
+    with tuned.disable_adapter():
+        reference = _reference(margins.eval(), pairs, loop)
     trainer = _TreeTrainer(
         margins,
-        setup.arguments(
-            transformers.TrainingArguments,
-            pairs,
-            settings,
-            scratch,
-            per_device_train_batch_size=1,
-            gradient_accumulation_steps=rows_a_step,
-            num_train_epochs=1,
-            train_sampling_strategy="sequential",
-        ),
+        loop.arguments(transformers.TrainingArguments),
         data_collator=lambda batch: batch[0],
-        train_dataset=rows,
-        optimizers=(setup.optimiser(tuned, settings), None),
+        train_dataset=loop.rows_left,
     )
-    trainer.pairs, trainer.beta = pairs, settings["beta"]
-    trainer.reference = _reference(margins, pairs, rows[: len(rows) // settings["epochs"]])
+    trainer.loop, trainer.pairs, trainer.reference = loop, pairs, reference
     return trainer
 
 
-def train(
-    tuned: Any, pairs: Pairs, settings: Record, micro_batch: int | None, scratch: Path
-) -> list[Record]:
+def train(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> Outcome:
     # Held throughout, because checkpointed layers run again in the backward pass.
     with attention(pairs.model, TREE_ATTENTION):
-        return setup.run(make_trainer(tuned, pairs, settings, micro_batch, scratch))
+        trainer = make_trainer(tuned, pairs, settings, execution)
+        return trainer.loop.run(trainer)
 
 
 @torch.no_grad()
-def _reference(margins: Margins, pairs: Pairs, first_epoch: list[Record]) -> Tensor:
-    """With the new adapter off, the network is the last iteration's model.
+def _reference(margins: Margins, pairs: Pairs, loop: Loop) -> Tensor:
+    """The first epoch's own rows are used, so that its first loss is ln 2 in any precision."""
+    first_epoch = loop.rows[: len(loop.rows) // loop.settings["epochs"]]
+    rows = [row["pairs"] for row in first_epoch if row["weight"]][ranks.rank() :: ranks.count()]
+    numbers = [number for row in rows for number in row]
 
-    The first epoch's own rows are used, so that its first loss is ln 2 in any precision.
-    """
+    def computed(missing: list[int]) -> Iterator[tuple[int, float]]:
+        index_of = {numbers[place]: index for index, place in enumerate(missing)}
+        progress = Progress("reference", len(missing), "pair")
+        for row in rows:
+            if left := [number for number in row if number in index_of]:
+                yield from zip(
+                    map(index_of.__getitem__, left), margins(pairs.row(left)).tolist(), strict=True
+                )
+                progress.advance(len(left))
+
+    values = resumed(loop.execution.work, [str(number) for number in numbers], computed)
     reference = torch.zeros(len(pairs), device=pairs.model.device)
-    progress = Progress("reference", len(pairs), "pair")
-    with margins.eval().tuned.disable_adapter():
-        for numbers in (row["pairs"] for row in first_epoch if row["weight"]):
-            reference[numbers] = margins(pairs.row(numbers))
-            progress.advance(len(numbers))
-    return reference
+    reference[numbers] = reference.new_tensor(values)
+    return ranks.total(reference)
 
 
 def compile_layers(model: Model) -> None:
@@ -107,11 +106,11 @@ def compile_layers(model: Model) -> None:
 
 
 @torch.no_grad()
-def compile_and_check(pairs: Pairs, numbers: list[int]) -> None:
+def check(pairs: Pairs, numbers: list[int], compiled: bool) -> None:
     model, trees, plain = pairs.model, pairs.trees(numbers), []
     for number, tree in zip(numbers, trees, strict=True):
         asked = selfcheck.Asked(pairs.records[number]["prompt"], pairs.photos[number])
         plain += [selfcheck.plain_logps(model, asked, ids) for ids in tree.branches]
-    if model.on_gpu:
+    if compiled:
         compile_layers(model)
     selfcheck.compare(model, token_logps(model, pack(model, trees)), torch.cat(plain), "training")

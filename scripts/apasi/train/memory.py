@@ -4,37 +4,54 @@ from os.path import commonprefix
 
 import torch
 
+from apasi.engine.model import Model
 from apasi.records.files import Record
+from apasi.train import ranks
+from apasi.train.execution import Execution
 from apasi.train.pairs import SIDES, Pairs
 
-# A CPU computes the masked part of a row too, so its rows are short.
-CPU_PAIRS_A_ROW, GPU_PAIRS_A_ROW = 2, 8
+# A dense mask computes the masked part of a row too, so its rows are short.
+DENSE_PAIRS_A_ROW, BLOCK_PAIRS_A_ROW = 2, 8
 # Numbers that a layer keeps for the backward pass, for each token and unit of width. This is with
 # LoRA dropout, going by LLaVA-1.5-7B's peak memory on an H200.
 ACTIVATIONS = 28
+UNCOMPILED = 2  # a guess at how many times more an eager layer keeps, on the safe side
 LOGIT_BYTES = 10  # the logits, their fp32 copy and its softmax
 STATE_BYTES = 12  # a trained weight's gradient and Adam's two moments
+COPY_BYTES = 4  # DDP's second copy of its gradient, or ZeRO's of the weight
 
 
-def fit_rows(pairs: Pairs, micro_batch: int | None) -> int:
+def fit_rows(pairs: Pairs, execution: Execution) -> int:
     """Pairs in a row. Turns checkpointing on if a GPU cannot hold the row otherwise."""
-    model = pairs.model
+    model, micro_batch = pairs.model, execution.micro_batch
     if not model.on_gpu:
-        return micro_batch or CPU_PAIRS_A_ROW
+        return micro_batch or DENSE_PAIRS_A_ROW
     config = model.decoder.config
     largest = pairs.row([max(range(len(pairs)), key=lambda n: _tree_size(pairs.records[n]))])
-    trained = sum(weight.numel() for weight in model.network.parameters() if weight.requires_grad)
-    free = 0.9 * (torch.cuda.mem_get_info()[0] - STATE_BYTES * trained)
+    free = 0.9 * (ranks.least(torch.cuda.mem_get_info()[0]) - _bytes_to_come(model, execution))
+    activations = ACTIVATIONS * (1 if model.compiles and execution.zero < 3 else UNCOMPILED)
 
     def fitting(kept: int) -> int:
         layers = len(largest.ids) * config.hidden_size * kept * model.dtype.itemsize
         return int(free // (layers + len(largest.target) * config.vocab_size * LOGIT_BYTES))
 
-    most = fitting(config.num_hidden_layers * ACTIVATIONS)
+    most = fitting(config.num_hidden_layers * activations)
     if most < (micro_batch or 1):
         model.decoder.gradient_checkpointing_enable({"use_reentrant": False})
-        most = fitting(config.num_hidden_layers + 2 * ACTIVATIONS)
-    return micro_batch or max(1, min(most, GPU_PAIRS_A_ROW))
+        most = fitting(config.num_hidden_layers + 2 * activations)
+    return micro_batch or max(
+        1, min(most, BLOCK_PAIRS_A_ROW if model.compiles else DENSE_PAIRS_A_ROW)
+    )
+
+
+def _bytes_to_come(model: Model, execution: Execution) -> float:
+    """What training adds to a GPU that holds the model, less what ZeRO-3 takes off it."""
+    trained = sum(weight.numel() for weight in model.network.parameters() if weight.requires_grad)
+    if not execution.zero:
+        return trained * (STATE_BYTES + COPY_BYTES * (ranks.count() > 1))
+    share = 0 if execution.offload else 1 / ranks.count()
+    sharded = sum(weight.nbytes for weight in model.decoder.parameters()) * (execution.zero == 3)
+    return trained * (STATE_BYTES + COPY_BYTES) * share - sharded * (1 - share)
 
 
 def _tree_size(pair: Record) -> int:

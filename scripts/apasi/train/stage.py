@@ -1,8 +1,6 @@
-"""The `train` stage."""
+"""One iteration's training, as each rank runs it."""
 
-from pathlib import Path
 from pkgutil import resolve_name
-from tempfile import TemporaryDirectory
 
 import torch
 
@@ -13,30 +11,40 @@ from apasi.engine.trees import pack
 from apasi.engine.vision import Vision
 from apasi.records.files import Record, read_jsonl, write_json
 from apasi.records.photos import read_photos
+from apasi.records.provenance import recorded
 from apasi.records.spec import Spec
-from apasi.train import setup
+from apasi.train import ranks, setup
+from apasi.train.execution import Execution
 from apasi.train.pairs import SIDES, Pairs
 
 ENGINES = {"fast": "apasi.train.fast:train", "trl": "apasi.train.stock:train"}
+EXECUTION = ("micro_batch", "zero", "offload", "checkpoint_minutes")
 WATCHED_PAIRS = 8
 
 
-def train(spec: Spec) -> None:
+def train_as_rank(spec: Spec) -> None:
+    with ranks.joined(), recorded(spec, f"rank {ranks.rank()} of {ranks.count()}"):
+        train_adapter(spec)
+
+
+def train_adapter(spec: Spec) -> None:
     settings, model = spec.settings, Model.of_spec(spec)
     vision = Vision(model, spec.optional_path("features"))
     records, photos = read_jsonl(spec.path("pairs")), read_photos(spec.path("photos"))
     pairs = Pairs(vision, records, photos, settings["max_length"])
     before = _whole_logps(pairs)
     tuned = setup.add_adapter(model, settings)
-    with TemporaryDirectory() as scratch:
-        engine = resolve_name(ENGINES[settings["engine"]])
-        steps = engine(tuned, pairs, settings, spec.hints["micro_batch"], Path(scratch))
-    if not all(weight.isfinite().all() for weight in tuned.parameters() if weight.requires_grad):
-        raise setup.diverged()
+    execution = Execution(spec.work, **{name: spec.hints[name] for name in EXECUTION})
+    outcome = resolve_name(ENGINES[settings["engine"]])(tuned, pairs, settings, execution)
     watched = {"before": before, "after": _whole_logps(pairs)}
-    write_json(spec.folder / "training.json", {"steps": steps, "logps": watched})
-    previous = spec.optional_path("adapter")
-    adapters.save(spec.folder / "adapter", tuned, previous, spec.hints["model"])
+    if ranks.rank() == 0:
+        if not all(weight.isfinite().all() for weight in outcome.weights.values()):
+            raise setup.diverged()
+        write_json(spec.folder / "training.json", {"steps": outcome.steps, "logps": watched})
+        previous = spec.optional_path("adapter")
+        adapters.save(
+            spec.folder / "adapter", tuned, outcome.weights, previous, spec.hints["model"]
+        )
 
 
 @torch.no_grad()

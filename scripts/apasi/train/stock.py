@@ -1,42 +1,24 @@
 """`engine: trl`: the same pairs, order and optimiser through TRL's own loss and collator."""
 
-import math
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import datasets
-import torch
 import trl
+from torch import Tensor
 
 from apasi.records.files import Record
-from apasi.train import setup
-from apasi.train.batches import draw_steps
+from apasi.train.execution import Execution
+from apasi.train.loop import Loop, LoopTrainer, Outcome
 from apasi.train.pairs import SIDES, Pairs
 
 CPU_PAIRS_A_PASS, GPU_PAIRS_A_PASS = 1, 4
 
 
-class _EpochOrder(torch.utils.data.Sampler[int]):
-    def __init__(self, pairs: int, settings: Record) -> None:
-        self.pairs, self.epoch = pairs, 0
-        self.order = [number for step in draw_steps(pairs, settings) for number in step]
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return self.pairs
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self.order[self.epoch * self.pairs :][: self.pairs])
-
-
-class _OrderedTrainer(trl.DPOTrainer):
-    order: _EpochOrder
-
-    def _get_train_sampler(self, train_dataset: Any = None) -> _EpochOrder:
-        return self.order
+class _RowTrainer(LoopTrainer, trl.DPOTrainer):
+    def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
+        row = inputs.pop("row")
+        mean = super().compute_loss(model, inputs)
+        return self.loop.weighted(mean * len(row["pairs"]), row["weight"])
 
 
 def _dataset(pairs: Pairs) -> datasets.Dataset:
@@ -54,38 +36,32 @@ def _dataset(pairs: Pairs) -> datasets.Dataset:
     return datasets.Dataset.from_dict({"number": range(len(pairs))}).with_transform(examples)
 
 
-def make_trainer(
-    tuned: Any, pairs: Pairs, settings: Record, micro_batch: int | None, scratch: Path
-) -> trl.DPOTrainer:
-    model, batch = pairs.model, settings["batch"]
-    most = micro_batch or (GPU_PAIRS_A_PASS if model.on_gpu else CPU_PAIRS_A_PASS)
-    # TRL averages the means of its passes, which is the step's mean only if all are equally large.
-    size = max(n for n in range(1, most + 1) if math.gcd(batch, len(pairs)) % n == 0)
-    trainer = _OrderedTrainer(
+def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> LoopTrainer:
+    model, examples = pairs.model, _dataset(pairs)
+    most = execution.micro_batch or (GPU_PAIRS_A_PASS if model.on_gpu else CPU_PAIRS_A_PASS)
+    loop = Loop(tuned, pairs, settings, execution, most)
+    trainer = _RowTrainer(
         tuned,
-        args=setup.arguments(
+        args=loop.arguments(
             trl.DPOConfig,
-            pairs,
-            settings,
-            scratch,
-            per_device_train_batch_size=size,
-            gradient_accumulation_steps=batch // size,
-            num_train_epochs=settings["epochs"],
             beta=settings["beta"],
             max_length=settings["max_length"],
             disable_dropout=False,
             gradient_checkpointing=False,
             dataloader_num_workers=4 if model.on_gpu else 0,
         ),
-        train_dataset=_dataset(pairs),
+        train_dataset=examples,
         processing_class=model.processor,
-        optimizers=(setup.optimiser(tuned, settings), None),
     )
-    trainer.order = _EpochOrder(len(pairs), settings)
+    collate = trainer.data_collator
+
+    def collate_row(batch: list[Record]) -> Record:
+        return dict(collate([examples[number] for number in batch[0]["pairs"]])) | {"row": batch[0]}
+
+    trainer.loop, trainer.train_dataset, trainer.data_collator = loop, loop.rows_left, collate_row
     return trainer
 
 
-def train(
-    tuned: Any, pairs: Pairs, settings: Record, micro_batch: int | None, scratch: Path
-) -> list[Record]:
-    return setup.run(make_trainer(tuned, pairs, settings, micro_batch, scratch))
+def train(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> Outcome:
+    trainer = make_trainer(tuned, pairs, settings, execution)
+    return trainer.loop.run(trainer)

@@ -1,0 +1,26 @@
+# The APASI paper's main table: LLaVA-1.5-7B untuned, and after each of its three recipes.
+model: llava-1.5-7b
+precision: fp16
+
+data:
+  source: si-23k
+evaluate:
+  chair:
+    normaliser: apasi
+execution:
+  shards: 8
+
+runs:
+  base:
+    inject:
+      rates: [0.2]
+  iacl:
+    inject:
+      rates: [0.6, 0.4, 0.2]
+  scaled:
+    data:
+      source: si-130k
+    inject:
+      rates: [0.2]
+    execution:
+      shards: 32

@@ -1,0 +1,51 @@
+# Plans the study and starts it. A submitted job reads this file again, from the launch's copy.
+
+import shlex
+
+from snakemake.settings.types import DeploymentMethod
+
+from apasi.cluster import restart
+from apasi.cluster.binds import bound_folders
+from apasi.cluster.launch import FrozenLaunch, Launch
+from apasi.errors import explained
+from apasi.jobs import ONLINE
+from apasi.records.locks import held_by_others
+from apasi.report.view import clear_view, is_current, view_files
+
+IN_IMAGE = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
+
+if workflow.is_main_process:
+    with explained():
+        LAUNCH = Launch(config, list(map(Path, workflow.configfiles)), IN_IMAGE)
+        ALIVE = restart.announce_self()
+        if not held_by_others(ALIVE):
+            restart.take_over(LAUNCH.plan, workflow.output_settings.dryrun)
+        LAUNCH.plan.write()
+    UNFINISHED = LAUNCH.plan.unfinished()
+    # No rule matches a finished result, which makes it a source file that nothing reruns.
+    KEYS = "|".join(spec.key for spec in UNFINISHED) or "none"
+    DOWNLOADS = [spec.done for spec in UNFINISHED if spec.stage in ONLINE]
+    VIEW_FILES = view_files(LAUNCH.view)
+    if not is_current(LAUNCH.view):
+        VIEW_FILES[-1].unlink(missing_ok=True)
+else:
+    LAUNCH = FrozenLaunch(Path(workflow.basedir))
+    KEYS, DOWNLOADS, VIEW_FILES = "[0-9a-f]+", [], []
+
+
+onstart:
+    with explained():
+        LAUNCH.freeze()
+        for folder in bound_folders(LAUNCH.plan, LAUNCH.site) if IN_IMAGE else []:
+            workflow.deployment_settings.apptainer_args += f" --bind {shlex.quote(str(folder))}"
+    if IN_IMAGE and "--nv" not in workflow.deployment_settings.apptainer_args.split():
+        workflow.deployment_settings.apptainer_args += " --nv"
+    # Snakemake has no setting for these: it would hand each job the live Snakefile and config.
+    for planned in workflow.dag.needrun_jobs():
+        workflow.scheduler.get_executor(planned).snakefile = (
+            LAUNCH.folder.absolute() / "Snakefile"
+        )
+    workflow.config_settings.configfiles = workflow.config_settings.config_args = []
+    # If this run fails, the scores of other settings must not pass for its own.
+    if not VIEW_FILES[-1].exists():
+        clear_view(LAUNCH.view)

@@ -1,0 +1,110 @@
+"""Whether the study's models and data are here or can be fetched, and whether there is room."""
+
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+import requests
+
+from apasi.cluster.binds import hub_cache
+from apasi.cluster.image import image_file, plan_image
+from apasi.cluster.launch import STORE, Launch
+from apasi.cluster.requests import state_gb
+from apasi.errors import UserError
+from apasi.records import locks
+
+IMAGE_GB = 15  # while it is built
+FEATURES_GB = 0.003  # a photo
+ANNOTATIONS_GB = 0.5  # the largest single download, with what it unpacks to
+TIMEOUT = 20
+
+
+def disk(launch: Launch) -> str:
+    with locks.open_lock(STORE / "locks" / "doctor") as lock:
+        locks.held_by_others(lock)  # raises where the file system has no locks
+    needs: dict[int, list[tuple[Path, float]]] = defaultdict(list)
+    for place, gigabytes in _to_write(launch):
+        existing = next(filter(Path.exists, [place.resolve(), *place.resolve().parents]))
+        needs[existing.stat().st_dev].append((existing, gigabytes))
+    lines = []
+    for places in needs.values():
+        folder, needed = places[0][0], sum(gigabytes for _, gigabytes in places)
+        free = shutil.disk_usage(folder).free / 1e9
+        lines.append(f"{folder} needs about {needed:.1f} GB, and its disk has {free:.1f} free.")
+        if free < needed:
+            raise UserError(f"{lines[-1]} Set `scratch` in slurm/site.yaml to a larger disk.")
+    return "\n".join([*lines, "Quotas are not checked."])
+
+
+def _to_write(launch: Launch) -> list[tuple[Path, float]]:
+    plan, jobs = launch.plan, launch.model_jobs()
+    store = sum(sum(spec.hints.get("downloads", {}).values()) for spec in plan.unfinished())
+    store += sum(ANNOTATIONS_GB for spec in plan.unfinished() if spec.stage == "fetch")
+    store += sum(FEATURES_GB * job.hints["photos"] for job in jobs if job.stage == "features")
+    # A checkpoint and its successor, and then an adapter that grows with each iteration.
+    store += sum(
+        state_gb(j) * (2 + j.settings["iteration"] / 3) for j in jobs if j.stage == "train"
+    )
+    found = [(STORE, store)]
+    models = {job.inputs["model"].made_in: 2 * job.hints["billions"] for job in jobs}
+    found += [
+        (hub_cache(plan), gb) for at, gb in models.items() if at and not Path(at, "done").exists()
+    ]
+    if not (launch.site.image or image_file(plan_image(plan, launch.site)).exists()):
+        found.append((launch.site.images, IMAGE_GB))
+    return found
+
+
+def models(launch: Launch) -> str:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    lines = []
+    for run in {
+        (run["model"], run["revision"]): run for run in launch.study.runs.values()
+    }.values():
+        if (folder := Path(run["model"]).expanduser()).is_dir():
+            if not ((folder / "config.json").exists() and any(folder.glob("*.safetensors"))):
+                raise UserError(
+                    f"{folder} lacks config.json or safetensors weights. "
+                    "Set `model` to a folder that save_pretrained() wrote."
+                )
+            lines.append(f"{folder} has a config and weights.")
+    for spec in (spec for spec in launch.plan.specs.values() if spec.stage == "model"):
+        name, revision = spec.settings["id"], spec.settings["revision"]
+        if spec.done.exists():
+            lines.append(f"{name} is downloaded.")
+            continue
+        try:
+            get_hf_file_metadata(
+                hf_hub_url(name, "config.json", revision=revision), timeout=TIMEOUT
+            )
+        except Exception as error:  # the hub's client has errors of several libraries
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(
+                f"Cannot reach {name} at revision {revision}: {cause}\n"
+                "Check the name and the network, or set `model` to a folder that holds it."
+            ) from error
+        lines.append(f"{name} can be downloaded.")
+    return "\n".join(lines)
+
+
+def data(launch: Launch) -> str:
+    unfinished = launch.plan.unfinished()
+    urls = {spec.settings["url"] for spec in unfinished if "url" in spec.settings}
+    urls |= {url for spec in unfinished for url in spec.hints.get("downloads", {})}
+    if failed := [f"{url}: {problem}" for url in sorted(urls) if (problem := _unreachable(url))]:
+        raise UserError(
+            "\n".join(["Cannot download:", *failed])
+            + "\nCheck the network, or put these in a mirror, as docs/data.md describes."
+        )
+    return (
+        f"All {len(urls)} sources to download answer." if urls else "Nothing is left to download."
+    )
+
+
+def _unreachable(url: str) -> str | None:
+    try:
+        status = requests.head(url, timeout=TIMEOUT, allow_redirects=True).status_code
+    except requests.RequestException as error:
+        return type(error).__name__
+    return f"HTTP {status}" if status >= 400 else None

@@ -1,0 +1,62 @@
+"""`apasi doctor`: everything that could fail after hours in the queue, tried beforehand."""
+
+import textwrap
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from snakemake.cli import parse_config
+from snakemake.common.configfile import load_configfile
+from snakemake.exceptions import WorkflowError
+from snakemake.utils import update_config
+
+from apasi import WORKFLOW
+from apasi.cluster.checks import Unsure, container, scheduler, storage
+from apasi.cluster.launch import Launch
+from apasi.errors import UserError
+from apasi.records.files import Record
+
+PAPER = WORKFLOW / "config" / "studies" / "paper.yaml"
+
+
+def examine(file: Path | None, overrides: list[str], probe: bool) -> bool:
+    """Prints a line for each check, and returns whether none failed."""
+    file = file or PAPER
+    launch = Launch(_config(file, overrides), [file], in_image=False)
+    launch.plan.write()
+    print(
+        f"Study {launch.study.name}: {len(launch.model_jobs())} results that need a GPU are to do."
+    )
+    checks: dict[str, Callable[[Launch], str]] = {
+        "scheduler": scheduler.partitions,
+        "account": scheduler.account,
+        "requests": scheduler.largest_request,
+        "image": container.image,
+        "binds": container.binds,
+        "GPU memory": partial(container.gpu, probe=probe),
+        "disk space": storage.disk,
+        "models": storage.models,
+        "data": storage.data,
+    }
+    verdicts = [_report(name, partial(check, launch)) for name, check in checks.items()]
+    return "FAIL" not in verdicts
+
+
+def _config(file: Path, overrides: list[str]) -> Record:
+    try:
+        config = dict(load_configfile(file))
+        update_config(config, parse_config(overrides))
+    except (OSError, ValueError, WorkflowError) as error:
+        raise UserError(f"Cannot read the config ({file} and --config): {error}") from error
+    return config
+
+
+def _report(name: str, check: Callable[[], str]) -> str:
+    try:
+        verdict, text = "ok", check()
+    except Unsure as doubt:
+        verdict, text = "note", str(doubt)
+    except UserError as error:
+        verdict, text = "FAIL", str(error)
+    print(f"{verdict:5} {name:11}", textwrap.indent(text, " " * 18).lstrip(), flush=True)
+    return verdict

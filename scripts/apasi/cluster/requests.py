@@ -1,0 +1,87 @@
+"""What a job that runs a model asks SLURM for. A retry asks for more, up to the site's limits."""
+
+import math
+from collections.abc import Callable
+
+from apasi.cluster.site import Site
+from apasi.records.spec import Spec
+
+Request = Callable[[Spec, int], int | str]
+
+# For each photo and billion parameters: about a third of what the paper's V100s took. A guess that
+# is too short costs only a wait in the queue, since the retry resumes.
+SECONDS = {"features": 0.02, "describe": 0.08, "inject": 0.08, "answer": 0.08, "train": 0.12}
+START_MINUTES = 20  # loading and compiling
+PROCESS_GB = 6  # Python, CUDA and the compiler's workers
+WORKING_GB = 5  # of a GPU: one checkpointed row, or a few answers' cache
+# Of the model's size. LoRA of rank 128 and the projector are 4.9% of LLaVA-1.5-7B.
+TRAINED_SHARE = 0.05
+
+
+def gpus(spec: Spec, site: Site) -> int:
+    return site.train_gpus if spec.stage == "train" and spec.settings["engine"] == "fast" else 1
+
+
+def weights_gb(spec: Spec) -> float:
+    return spec.hints["billions"] * (4 if spec.settings["precision"] == "fp32" else 2)
+
+
+def state_gb(spec: Spec) -> float:
+    """The trained weights and Adam's two moments in fp32, which is also a checkpoint's size."""
+    return 12 * TRAINED_SHARE * spec.hints["billions"] if spec.stage == "train" else 0
+
+
+def gpu_memory_gb(spec: Spec, site: Site) -> float:
+    """The least that works. Every rank loads the whole model before ZeRO shards anything."""
+    sharing = gpus(spec, site) if spec.hints["zero"] else 1
+    with_gradients = 0 if spec.hints["offload"] else state_gb(spec) * 5 / 3
+    return weights_gb(spec) + WORKING_GB + with_gradients / sharing
+
+
+def minutes(spec: Spec, site: Site, attempt: int) -> int:
+    passes = (
+        spec.settings["epochs"] / gpus(spec, site)
+        if spec.stage == "train"
+        else 1 / spec.hints["shards"]
+    )
+    seconds = SECONDS[spec.stage] * spec.hints["billions"] * spec.hints["photos"] * passes
+    first = spec.hints["minutes"] or START_MINUTES + seconds / 60
+    return math.ceil(min(first * 2 ** (attempt - 1), site.max_hours * 60))
+
+
+def memory_mb(spec: Spec, site: Site, attempt: int) -> int:
+    """Each rank reads the whole model, and the first gathers a checkpoint."""
+    first = gpus(spec, site) * (PROCESS_GB + weights_gb(spec)) + 2 * state_gb(spec)
+    if spec.stage == "train" and spec.hints["offload"]:
+        first += weights_gb(spec) + 2 * state_gb(spec)
+    return 1000 * math.ceil(min(first * 1.5 ** (attempt - 1), site.max_memory_gb))
+
+
+def requests(site: Site) -> dict[str, Request]:
+    """By the SLURM plugin's names. With `tasks` set, it would start a job once for each GPU."""
+    named = {
+        "slurm_account": site.account,
+        "slurm_partition": site.partition,
+        "constraint": site.constraint,
+        "qos": site.qos,
+        "nodes": 1,
+    }
+    return {name: _always(value) for name, value in named.items() if value} | {
+        "runtime": lambda spec, attempt: minutes(spec, site, attempt),
+        "mem_mb": lambda spec, attempt: memory_mb(spec, site, attempt),
+        **_gpu_requests(site),
+    }
+
+
+def _gpu_requests(site: Site) -> dict[str, Request]:
+    kind = site.gpu_type or (site.gres or "").partition(":")[2]
+    if "-" in kind:  # the plugin refuses a type such as a100-80gb; this option means --gres
+        return {"slurm_extra": lambda spec, _: f"--gpus-per-node={kind}:{gpus(spec, site)}"}
+    if site.gres:
+        return {"gres": lambda spec, _: f"{site.gres}:{gpus(spec, site)}"}
+    count: dict[str, Request] = {"gpu": lambda spec, _: gpus(spec, site)}
+    return count | ({"gpu_model": _always(kind)} if kind else {})
+
+
+def _always(value: int | str) -> Request:
+    return lambda _spec, _attempt: value

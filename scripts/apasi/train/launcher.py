@@ -1,0 +1,48 @@
+"""The `train` stage: one process, or one a GPU under torchrun."""
+
+import os
+import sys
+
+from apasi.errors import UserError
+from apasi.records.adapter import checked_config
+from apasi.records.files import remove_unfinished
+from apasi.records.spec import Spec
+
+
+def train(spec: Spec) -> None:
+    remove_unfinished(spec.work)
+    # The adapter is written last. Snakemake deletes `done` if a job is killed as it exits.
+    if not (adapter := spec.folder / "adapter").exists():
+        if spec.hints["zero"] or (spec.hints["ranks"] > 1 and spec.settings["engine"] == "fast"):
+            _torchrun(spec)
+        else:
+            from apasi.train.stage import train_adapter
+
+            train_adapter(spec)
+    checked_config(adapter)
+
+
+def _torchrun(spec: Spec) -> None:
+    import torch.distributed.run
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+
+    ranks = spec.hints["ranks"]
+    if 0 < (found := torch.cuda.device_count()) < ranks:
+        raise UserError(
+            f"Training is set to use {ranks} GPUs, and torch sees {found}. "
+            "Lower `train_gpus` in slurm/site.yaml."
+        )
+    spec.save(file := spec.work / "spec.json")
+    threads = max(1, torch.get_num_threads() // ranks)
+    os.environ.update(OMP_NUM_THREADS=str(threads), MKL_NUM_THREADS=str(threads))
+    # Port 0 is any free one, since two jobs can share a node.
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = ["--no-python", sys.executable, "-m", "apasi", "job", str(file), "--as-rank"]
+    try:
+        torch.distributed.run.main([f"--nproc-per-node={ranks}", *meeting, *command])
+    except ChildFailedError as error:
+        rank, failure = error.get_first_failure()
+        raise UserError(
+            f"Rank {rank} of {ranks} ended with code {failure.exitcode}; its message is above. "
+            "A rerun resumes from the last checkpoint."
+        ) from None
