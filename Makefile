@@ -9,12 +9,14 @@ demo: $(VENV)/.installed
 	$(BIN)/snakemake --cores $(CORES) --quiet rules host
 	@$(BIN)/apasi table results/demo
 
+# Two files at a time. With more threads than cores, torch would crawl.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(PYTEST)
 
 # Needs root, SLURM and Apptainer, which .ci/run installs.
 test-cluster: $(VENV)/.installed-dev
-	$(BIN)/pytest tests/cluster
+	$(PYTEST) tests/cluster
 
 # For a login node: Snakemake and its local rules, without torch.
 host: $(VENV)/.installed-host

@@ -4,7 +4,7 @@ import shlex
 
 from snakemake.settings.types import DeploymentMethod
 
-from apasi.cluster import restart
+from apasi.cluster import restart, slurm
 from apasi.cluster.binds import bound_folders
 from apasi.cluster.launch import FrozenLaunch, Launch
 from apasi.errors import explained
@@ -35,6 +35,8 @@ else:
 
 onstart:
     with explained():
+        if workflow.non_local_exec:
+            slurm.fit_to_partition(LAUNCH.site)
         LAUNCH.freeze()
         for folder in bound_folders(LAUNCH.plan, LAUNCH.site) if IN_IMAGE else []:
             workflow.deployment_settings.apptainer_args += f" --bind {shlex.quote(str(folder))}"

@@ -46,7 +46,7 @@ def minutes(spec: Spec, site: Site, attempt: int) -> int:
     )
     seconds = SECONDS[spec.stage] * spec.hints["billions"] * spec.hints["photos"] * passes
     first = spec.hints["minutes"] or START_MINUTES + seconds / 60
-    return math.ceil(min(first * 2 ** (attempt - 1), site.max_hours * 60))
+    return min(math.ceil(first * 2 ** (attempt - 1)), round(site.max_hours * 60))
 
 
 def memory_mb(spec: Spec, site: Site, attempt: int) -> int:

@@ -16,7 +16,7 @@ SITE_FILE = Path("slurm", "site.yaml")
 MANUAL = "docs/cluster-reference.md"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Site:
     """config/site.schema.json describes the fields. Paths are absolute."""
 

@@ -1,5 +1,6 @@
 """Commands of SLURM, and those run under it."""
 
+import math
 import subprocess
 
 from apasi.cluster.requests import gpus, memory_mb, minutes
@@ -20,6 +21,30 @@ def ask(*command: str) -> str:
 
 def options(**values: object) -> list[str]:
     return [f"--{name.replace('_', '-')}={value}" for name, value in values.items() if value]
+
+
+def limits(site: Site, partition: str | None) -> tuple[float, int]:
+    """The most hours and gigabytes that both the site and the partition allow.
+
+    By default SLURM accepts a job that is too long for its partition, and never starts it.
+    """
+    from snakemake_executor_plugin_slurm.utils import parse_time_to_minutes
+
+    listing = ask("sinfo", "--noheader", "--exact", "-o%P %l %m", *options(partition=partition))
+    rows = [row for row in map(str.split, listing.splitlines()) if partition or "*" in row[0]]
+    if not rows:
+        wrong = f"no partition {partition}" if partition else "no default partition"
+        raise UserError(f"SLURM has {wrong}. Name one that `sinfo` lists in slurm/site.yaml.")
+    # sinfo writes [days-]hours:minutes:seconds, but minutes:seconds under an hour.
+    times = [time if time.count(":") == 2 else f"0:{time}" for _, time, _ in rows]
+    hours = max(math.inf if "infinite" in t else parse_time_to_minutes(t) / 60 for t in times)
+    gigabytes = max(int(memory.rstrip("+")) for _, _, memory in rows) // 1000
+    # A cluster that does not manage memory reports 1 MB.
+    return min(site.max_hours, hours), min(site.max_memory_gb, gigabytes or site.max_memory_gb)
+
+
+def fit_to_partition(site: Site) -> None:
+    site.max_hours, site.max_memory_gb = limits(site, site.partition)
 
 
 def gpu_job_options(spec: Spec, site: Site, attempt: int) -> list[str]:

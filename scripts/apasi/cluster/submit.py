@@ -22,7 +22,7 @@ def submit(arguments: list[str]) -> None:
     # Compute nodes may have no network.
     if subprocess.run([*snakemake, "--until", "downloads", *arguments]).returncode:
         raise UserError("The downloads failed, so nothing was submitted. The cause is above.")
-    minutes = max(2, int(site.max_hours * 60))
+    minutes = max(2, round(slurm.limits(site, site.cpu_partition)[0] * 60))
     # At its time limit it goes back into the queue. SIGHUP ends Snakemake and leaves its jobs
     # running, and the next start waits for them.
     limited = ["timeout", "--signal=HUP", str(60 * minutes - SPARE_SECONDS), *snakemake, *arguments]

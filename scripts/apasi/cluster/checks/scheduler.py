@@ -52,6 +52,7 @@ def largest_request(launch: Launch) -> str:
     site, jobs = launch.site, launch.model_jobs()
     if not jobs:
         return "No job is left to submit."
+    slurm.fit_to_partition(site)
     largest = {max(jobs, key=lambda job: size(job, site, 1)).key for size in (minutes, memory_mb)}
     for attempt, remedy in (
         (1, "`account`, `partition`, `gpu_type` or `gres`, `train_gpus` and the limits"),
