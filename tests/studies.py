@@ -95,7 +95,7 @@ def planned(config):
 def run_here(config):
     """The same jobs without Snakemake and its process for each, for tests of their output."""
     plan, view = planned(config)
-    for spec in plan.unfinished():
+    for spec in [*(spec for spec in plan.unfinished() if spec is not view), view]:
         if spec.stage in jobs.SHARDED:
             for shard in range(spec.hints["shards"]):
                 jobs.run_shard(spec, shard, spec.hints["shards"])
