@@ -20,7 +20,8 @@ def submit(arguments: list[str]) -> None:
     snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
     snakemake += ["--profile", str(WORKFLOW / "slurm")]
     # Compute nodes may have no network.
-    if subprocess.run([*snakemake, "--until", "downloads", *arguments]).returncode:
+    downloads = [*snakemake, *arguments, "--until", "downloads", "--", "downloads"]
+    if subprocess.run(downloads).returncode:
         raise UserError("The downloads failed, so nothing was submitted. The cause is above.")
     minutes = max(2, round(slurm.limits(site, site.cpu_partition)[0] * 60))
     # At its time limit it goes back into the queue. SIGHUP ends Snakemake and leaves its jobs

@@ -78,14 +78,15 @@ def gpu(launch: Launch, probe: bool) -> str:
 def _cards(launch: Launch) -> str:
     """The GPU types and node features of the partitions."""
     options = slurm.options(partition=launch.site.partition)
-    return " ".join(sorted(set(slurm.ask("sinfo", "--noheader", "-o%G %f", *options).split())))
+    names = slurm.ask("sinfo", "--noheader", "-o%G %f", *options).split()
+    return " ".join(sorted(set(names) - {"(null)"}))
 
 
 def _image(launch: Launch) -> Path:
     if not shutil.which("apptainer"):
         raise UserError("`apptainer` is not on PATH. Load it, as with `module load apptainer`.")
     if not (file := image_file(plan_image(launch.plan, launch.site))).exists():
-        raise Unsure("The image is not built yet. `snakemake --profile slurm downloads` builds it.")
+        raise Unsure("The image is not built yet. `snakemake downloads --profile slurm` builds it.")
     return file
 
 
