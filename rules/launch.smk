@@ -7,9 +7,9 @@ from snakemake.settings.types import DeploymentMethod
 from apasi.cluster import restart, slurm
 from apasi.cluster.binds import bound_folders
 from apasi.cluster.launch import FrozenLaunch, Launch
+from apasi.cluster.requests import shortfall
 from apasi.errors import explained
 from apasi.jobs import ONLINE
-from apasi.records.locks import held_by_others
 from apasi.report.view import clear_view, is_current, view_files
 
 IN_IMAGE = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
@@ -17,9 +17,7 @@ IN_IMAGE = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment
 if workflow.is_main_process:
     with explained():
         LAUNCH = Launch(config, list(map(Path, workflow.configfiles)), IN_IMAGE)
-        ALIVE = restart.announce_self()
-        if not held_by_others(ALIVE):
-            restart.take_over(LAUNCH.plan, workflow.output_settings.dryrun)
+        ALIVE = restart.take_over(LAUNCH.plan, workflow.output_settings.dryrun)
         LAUNCH.plan.write()
     UNFINISHED = LAUNCH.plan.unfinished()
     # No rule matches a finished result, which makes it a source file that nothing reruns.
@@ -37,6 +35,10 @@ onstart:
     with explained():
         if workflow.non_local_exec:
             slurm.fit_to_partition(LAUNCH.site)
+            if short := shortfall(
+                LAUNCH.model_jobs(), LAUNCH.site, workflow.execution_settings.retries
+            ):
+                logger.warning(short)
         LAUNCH.freeze()
         for folder in bound_folders(LAUNCH.plan, LAUNCH.site) if IN_IMAGE else []:
             workflow.deployment_settings.apptainer_args += f" --bind {shlex.quote(str(folder))}"

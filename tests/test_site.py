@@ -8,16 +8,15 @@ import torch
 import yaml
 
 from apasi import WORKFLOW
+from apasi.cluster import restart
 from apasi.cluster.binds import bound_folders
-from apasi.cluster.launch import STORE, Launch
-from apasi.cluster.requests import gpu_memory_gb, requests
+from apasi.cluster.launch import PAPER, STORE, Launch
+from apasi.cluster.requests import gpu_memory_gb, requests, shortfall
 from apasi.cluster.site import MANUAL, SITE_FILE, load_site, place_store
 from apasi.engine import device
 from apasi.errors import UserError
 from apasi.records.files import read_json, write_text
 from studies import rules_run, snakemake
-
-PAPER = WORKFLOW / "config/studies/paper.yaml"
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +99,26 @@ def test_requests_fit_the_model_and_grow_up_to_the_sites_limits():
     assert tries[0]["mem_mb"] > 14_000  # the weights alone
     assert asked(paper(execution={"minutes": 7}), "describe", 2)["runtime"] == 14
     assert all(gpu_memory_gb(job, launch.site) < 32 for job in launch.model_jobs())
+
+
+def test_a_job_that_may_outlast_its_retries_is_announced():
+    one, eight = (paper(f"train_gpus: {count}") for count in (1, 8))
+    assert "its 4 attempts allow 96.0" in shortfall(one.model_jobs(), one.site, 3)
+    assert shortfall(eight.model_jobs(), eight.site, 3) is None
+
+
+def test_a_launchs_copy_of_the_study_has_the_same_keys():
+    (launch := paper()).freeze()
+    assert Launch.of_options(launch.folder / "study.json", [], True).view.key == launch.view.key
+
+
+def test_a_failed_squeue_is_asked_again(tmp_path, monkeypatch, capsys):
+    write_text(tmp_path / "squeue", "#!/bin/sh\n[ -e asked ] || ! touch asked\n")
+    (tmp_path / "squeue").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    Path(".snakemake/slurm_logs").mkdir(parents=True)
+    restart.take_over(paper().plan, dry_run=False).close()
+    assert "perhaps some, since `squeue` failed" in capsys.readouterr().err
 
 
 def test_no_setting_of_a_site_enters_a_result(tmp_path):

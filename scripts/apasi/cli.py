@@ -60,14 +60,17 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--scale", type=float, default=1, help="multiply the number of samples")
     bench.set_defaults(command=_bench)
 
+    study = argparse.ArgumentParser(add_help=False)
+    study.add_argument("--configfile", type=Path, metavar="FILE", help="default: the paper study")
+    study.add_argument(
+        "--config", nargs="+", default=[], metavar="KEY=VALUE", help="as Snakemake's"
+    )
+
     doctor = commands.add_parser(
         "doctor",
+        parents=[study],
         help="check a cluster and a study before anything is queued",
         epilog="example: apasi doctor --configfile config/studies/coco-small.yaml --probe",
-    )
-    doctor.add_argument("--configfile", type=Path, metavar="FILE", help="default: the paper study")
-    doctor.add_argument(
-        "--config", nargs="+", default=[], metavar="KEY=VALUE", help="as Snakemake's"
     )
     doctor.add_argument(
         "--probe", action="store_true", help="also queue a short job that tries the image on a GPU"
@@ -76,6 +79,7 @@ def _parser() -> argparse.ArgumentParser:
 
     submit = commands.add_parser(
         "submit",
+        parents=[study],
         help="download here, then run `snakemake --profile slurm` as a SLURM job",
         epilog="Other arguments go to Snakemake. example: apasi submit --config seed=1",
         allow_abbrev=False,
@@ -120,7 +124,7 @@ def _doctor(options: argparse.Namespace) -> None:
 def _submit(options: argparse.Namespace) -> None:
     from apasi.cluster.submit import submit
 
-    submit(options.for_snakemake)
+    submit(options.configfile, options.config, options.for_snakemake)
 
 
 def _job(options: argparse.Namespace) -> None:

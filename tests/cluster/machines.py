@@ -12,7 +12,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 NEEDED = ["slurmctld", "slurmd", "munged", "sbatch", "apptainer", "debootstrap", "unshare"]
-CLIENTS = ["sbatch", "srun", "squeue", "scontrol", "scancel", "sinfo", "sacctmgr", "sshare"]
+CLIENTS = [
+    "sbatch",
+    "srun",
+    "squeue",
+    "scontrol",
+    "scancel",
+    "sinfo",
+    "sacct",
+    "sacctmgr",
+    "sshare",
+]
 
 
 def wait_for(condition, seconds=240, pause=0.1):

@@ -92,16 +92,21 @@ def test_twenty_kills_change_no_result(study, config, tmp_path):
         assert [process["finished"] for process in processes] == [False] * KILLS[stage] + [True]
 
 
-def test_a_job_that_outlives_snakemake_is_waited_for(study, config, tmp_path):
+def finished_but_for_training(study, config):
     with chdir(study):
         plan, _ = run_here(config)
     expected = outcome(study)
     [train] = [spec for spec in plan.specs.values() if spec.stage == "train"]
     shutil.rmtree(study / train.folder)
+    return train, expected
+
+
+def test_a_job_that_outlives_snakemake_is_waited_for(study, config):
+    train, expected = finished_but_for_training(study, config)
     first = subprocess.Popen(local_command(), cwd=study)
     wait_for((study / train.work).exists)
     rival = subprocess.run(local_command(), cwd=study, capture_output=True, text=True)
-    assert "cannot be locked" in rival.stderr
+    assert "Another Snakemake is alive" in rival.stderr
     first.kill()
     first.wait()
     second = subprocess.run(local_command(), cwd=study, capture_output=True, text=True)
@@ -111,11 +116,7 @@ def test_a_job_that_outlives_snakemake_is_waited_for(study, config, tmp_path):
 
 
 def test_a_full_disk_is_named_and_leaves_nothing_half_written(study, config, tmp_path):
-    with chdir(study):
-        plan, _ = run_here(config)
-    expected = outcome(study)
-    [train] = [spec for spec in plan.specs.values() if spec.stage == "train"]
-    shutil.rmtree(study / train.folder)
+    train, expected = finished_but_for_training(study, config)
     (study / train.folder).mkdir()
     # Room for the job's notes, and not for a checkpoint. The mount ends with the shell.
     small_disk = (

@@ -48,6 +48,13 @@ def copy_checkout(folder):
     (folder / "envs/compute.txt").write_text("pip\n")  # the base borrows the real ones
 
 
+def ruin(place):
+    edited = [*place.checkout.rglob("*.py"), *place.checkout.rglob("*.smk")]
+    edited += [place.checkout / "Snakefile", *place.checkout.rglob("*.yaml")]
+    for path in [*edited, place.work / "tiny.yaml", place.work / "slurm/site.yaml"]:
+        path.write_text("ruined: [")
+
+
 @contextmanager
 def launched(place, *options):
     """From the checkout, with --directory. Yields the process and a function for its output."""
@@ -102,9 +109,7 @@ def finished(place, slurm):
     )
     with launched(place, "--retries=0") as (snakemake, log):
         wait_for(lambda: "has been submitted" in log() or snakemake.poll() is not None)
-        edited = [*place.checkout.rglob("*.py"), *place.checkout.rglob("*.smk")]
-        for path in [*edited, place.checkout / "Snakefile", *place.work.glob("**/*.yaml")]:
-            path.write_text("ruined: [")
+        ruin(place)
         assert snakemake.wait() == 0
     copy_checkout(place.checkout)
     return place
@@ -211,10 +216,12 @@ def test_snakemake_as_a_job_goes_on_past_a_failed_run(finished):
     try:
         done = apasi(finished, "submit", *QUICK_POLLS, "--retries=0")
         assert "Snakemake runs as SLURM job" in done.stdout, done.stdout
-        assert "localrule image" in done.stdout and "submitted" not in done.stdout
+        ruin(finished)
+        assert len(list(finished.work.glob("store/image/*/done"))) == 2  # before the job began
         wait_for(lambda: not output("squeue", "-h"))
     finally:
         cancel_all_jobs()
+        copy_checkout(finished.checkout)
     log = (finished.work / ".snakemake/submit.log").read_text()
     assert "Error in rule train" in log, log
     assert len(list(finished.work.glob("store/score/*/done"))) == scored + 2

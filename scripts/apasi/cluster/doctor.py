@@ -5,24 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from snakemake.cli import parse_config
-from snakemake.common.configfile import load_configfile
-from snakemake.exceptions import WorkflowError
-from snakemake.utils import update_config
-
-from apasi import WORKFLOW
 from apasi.cluster.checks import Unsure, container, scheduler, storage
 from apasi.cluster.launch import Launch
 from apasi.errors import UserError
-from apasi.records.files import Record
-
-PAPER = WORKFLOW / "config" / "studies" / "paper.yaml"
 
 
 def examine(file: Path | None, overrides: list[str], probe: bool) -> bool:
     """Prints a line for each check, and returns whether none failed."""
-    file = file or PAPER
-    launch = Launch(_config(file, overrides), [file], in_image=False)
+    launch = Launch.of_options(file, overrides, in_image=False)
     launch.plan.write()
     print(
         f"Study {launch.study.name}: {len(launch.model_jobs())} results that need a GPU are to do."
@@ -40,15 +30,6 @@ def examine(file: Path | None, overrides: list[str], probe: bool) -> bool:
     }
     verdicts = [_report(name, partial(check, launch)) for name, check in checks.items()]
     return "FAIL" not in verdicts
-
-
-def _config(file: Path, overrides: list[str]) -> Record:
-    try:
-        config = dict(load_configfile(file))
-        update_config(config, parse_config(overrides))
-    except (OSError, ValueError, WorkflowError) as error:
-        raise UserError(f"Cannot read the config ({file} and --config): {error}") from error
-    return config
 
 
 def _report(name: str, check: Callable[[], str]) -> str:

@@ -5,10 +5,12 @@ import subprocess
 import time
 import uuid
 from pathlib import Path
+from typing import Self
 
 from apasi import PACKAGE, WORKFLOW
 from apasi.cluster.image import plan_image
 from apasi.cluster.site import Site, load_site, place_store
+from apasi.errors import UserError
 from apasi.plan.config import load_study
 from apasi.plan.specs import Plan
 from apasi.plan.study import plan_study
@@ -17,7 +19,10 @@ from apasi.records.files import Record, file_digest, read_json, value_digest, wr
 from apasi.records.spec import Spec
 
 STORE = Path("store")
-COPIED = ("rules", "containers", "envs")
+COPIED = ("rules", "config", "containers", "envs", "slurm")
+PAPER = WORKFLOW / "config" / "studies" / "paper.yaml"
+# It exists where the workflow is itself a launch's copy, as under `apasi submit`.
+ORIGIN = WORKFLOW / "launch.json"
 
 
 class Launch:
@@ -25,7 +30,8 @@ class Launch:
         """`config` is what Snakemake read from `files` and the command line."""
         for file in files:
             refuse_repeated_keys(file)
-        self.study, self.site = load_study(config, files[-1]), load_site()
+        self.study = load_study(config, files[-1])
+        self.site = FrozenLaunch(WORKFLOW).site if ORIGIN.exists() else load_site()
         place_store(self.site, STORE)
         self.plan = Plan(STORE, self.study.mirror, self.site.hub_cache)
         self.image = plan_image(self.plan, self.site) if in_image else None
@@ -33,6 +39,22 @@ class Launch:
         self.folder = (
             STORE / "launches" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         )
+
+    @classmethod
+    def of_options(cls, file: Path | None, overrides: list[str], in_image: bool) -> Self:
+        """As `snakemake --profile slurm` reads --configfile and --config."""
+        from snakemake.cli import parse_config
+        from snakemake.common.configfile import load_configfile
+        from snakemake.exceptions import WorkflowError
+        from snakemake.utils import update_config
+
+        file = file or PAPER
+        try:
+            config = dict(load_configfile(file))
+            update_config(config, parse_config(overrides))
+        except (OSError, ValueError, WorkflowError) as error:
+            raise UserError(f"Cannot read the config ({file} and --config): {error}") from error
+        return cls(config, [file], in_image)
 
     def spec(self, key: str) -> Spec:
         return self.plan.specs[key]
@@ -50,8 +72,11 @@ class Launch:
         paths = filter(Path.is_file, self.folder.rglob("*"))
         digests = {str(path.relative_to(self.folder)): file_digest(path) for path in paths}
         code = {"commit": _commit(), "sha256": value_digest(digests), "copy": str(self.folder)}
-        found = {"code": code, "site": vars(self.site), "runs": self.study.runs}
-        write_json(self.folder / "launch.json", found)
+        write_json(self.folder / "launch.json", {"code": code, "site": vars(self.site)})
+        study, mirror = self.study, self.study.mirror and str(self.study.mirror)
+        write_json(
+            self.folder / "study.json", {"study": study.name, "mirror": mirror, "runs": study.runs}
+        )
         for spec in self.plan.specs.values():
             if spec is self.view or not spec.done.exists():
                 spec.save(self.folder / "specs" / f"{spec.key}.json")
@@ -69,8 +94,17 @@ class FrozenLaunch:
 
 
 def _commit() -> str | None:
-    """With `-dirty` if the checkout has been edited."""
+    """With `-dirty` if the checkout's code has been edited."""
+    if ORIGIN.exists():
+        return read_json(ORIGIN)["code"]["commit"]
     if not ((WORKFLOW / ".git").exists() and shutil.which("git")):
         return None
-    command = ["git", "-C", str(WORKFLOW), "describe", "--always", "--dirty", "--abbrev=40"]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+
+    def git(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], cwd=WORKFLOW, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    edited = git(
+        "status", "--porcelain", "--", "Snakefile", "scripts", "rules", "containers", "envs"
+    )
+    return git("rev-parse", "HEAD") + "-dirty" * bool(edited) or None

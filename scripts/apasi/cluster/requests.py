@@ -11,6 +11,7 @@ Request = Callable[[Spec, int], int | str]
 # For each photo and billion parameters: about a third of what the paper's V100s took. A guess that
 # is too short costs only a wait in the queue, since the retry resumes.
 SECONDS = {"features": 0.02, "describe": 0.08, "inject": 0.08, "answer": 0.08, "train": 0.12}
+SLOW_CARD = 3
 START_MINUTES = 20  # loading and compiling
 PROCESS_GB = 6  # Python, CUDA and the compiler's workers
 WORKING_GB = 5  # of a GPU: one checkpointed row, or a few answers' cache
@@ -38,15 +39,32 @@ def gpu_memory_gb(spec: Spec, site: Site) -> float:
     return weights_gb(spec) + WORKING_GB + with_gradients / sharing
 
 
-def minutes(spec: Spec, site: Site, attempt: int) -> int:
-    passes = (
-        spec.settings["epochs"] / gpus(spec, site)
-        if spec.stage == "train"
-        else 1 / spec.hints["shards"]
-    )
+def estimated_minutes(spec: Spec, site: Site) -> float:
+    is_training = spec.stage == "train"
+    passes = spec.settings["epochs"] / gpus(spec, site) if is_training else 1 / spec.hints["shards"]
     seconds = SECONDS[spec.stage] * spec.hints["billions"] * spec.hints["photos"] * passes
-    first = spec.hints["minutes"] or START_MINUTES + seconds / 60
+    return START_MINUTES + seconds / 60
+
+
+def minutes(spec: Spec, site: Site, attempt: int) -> int:
+    first = spec.hints["minutes"] or estimated_minutes(spec, site)
     return min(math.ceil(first * 2 ** (attempt - 1)), round(site.max_hours * 60))
+
+
+def shortfall(jobs: list[Spec], site: Site, retries: int) -> str | None:
+    """A warning, if the longest job may outlast all its attempts on a slow card."""
+    if not jobs:
+        return None
+    job = max(jobs, key=lambda job: estimated_minutes(job, site))
+    hours = estimated_minutes(job, site) / 60
+    allowed = sum(minutes(job, site, attempt + 1) for attempt in range(retries + 1)) / 60
+    if SLOW_CARD * hours <= allowed:
+        return None
+    return (
+        f"A {job.stage} job may take {hours:.1f} hours, or {SLOW_CARD * hours:.1f} on a V100, "
+        f"and its {retries + 1} attempts allow {allowed:.1f}. Raise `train_gpus`, "
+        "`execution.shards` or --retries. If it runs out, the same command resumes it."
+    )
 
 
 def memory_mb(spec: Spec, site: Site, attempt: int) -> int:

@@ -23,18 +23,19 @@ def options(**values: object) -> list[str]:
     return [f"--{name.replace('_', '-')}={value}" for name, value in values.items() if value]
 
 
-def limits(site: Site, partition: str | None) -> tuple[float, int]:
-    """The most hours and gigabytes that both the site and the partition allow.
+def limits(site: Site, key: str) -> tuple[float, int]:
+    """The most hours and gigabytes that the site and its partition `key` allow.
 
     By default SLURM accepts a job that is too long for its partition, and never starts it.
     """
     from snakemake_executor_plugin_slurm.utils import parse_time_to_minutes
 
+    partition = vars(site)[key]
     listing = ask("sinfo", "--noheader", "--exact", "-o%P %l %m", *options(partition=partition))
     rows = [row for row in map(str.split, listing.splitlines()) if partition or "*" in row[0]]
     if not rows:
         wrong = f"no partition {partition}" if partition else "no default partition"
-        raise UserError(f"SLURM has {wrong}. Name one that `sinfo` lists in slurm/site.yaml.")
+        raise UserError(f"SLURM has {wrong}. Set `{key}` in slurm/site.yaml to one of `sinfo`.")
     # sinfo writes [days-]hours:minutes:seconds, but minutes:seconds under an hour.
     times = [time if time.count(":") == 2 else f"0:{time}" for _, time, _ in rows]
     hours = max(math.inf if "infinite" in t else parse_time_to_minutes(t) / 60 for t in times)
@@ -44,7 +45,7 @@ def limits(site: Site, partition: str | None) -> tuple[float, int]:
 
 
 def fit_to_partition(site: Site) -> None:
-    site.max_hours, site.max_memory_gb = limits(site, site.partition)
+    site.max_hours, site.max_memory_gb = limits(site, "partition")
 
 
 def gpu_job_options(spec: Spec, site: Site, attempt: int) -> list[str]:

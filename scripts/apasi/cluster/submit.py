@@ -1,13 +1,12 @@
 """`apasi submit`: Snakemake itself as a job, for login nodes that kill long processes."""
 
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
-from apasi import WORKFLOW
+from apasi import jobs
 from apasi.cluster import slurm
-from apasi.cluster.site import load_site
+from apasi.cluster.launch import Launch
 from apasi.errors import UserError
 
 LOG = Path(".snakemake", "submit.log")
@@ -15,18 +14,24 @@ SPARE_SECONDS = 60
 TIMED_OUT = 124
 
 
-def submit(arguments: list[str]) -> None:
-    site = load_site()
-    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-    snakemake += ["--profile", str(WORKFLOW / "slurm")]
-    # Compute nodes may have no network.
-    downloads = [*snakemake, *arguments, "--until", "downloads", "--", "downloads"]
-    if subprocess.run(downloads).returncode:
-        raise UserError("The downloads failed, so nothing was submitted. The cause is above.")
-    minutes = max(2, round(slurm.limits(site, site.cpu_partition)[0] * 60))
+def submit(file: Path | None, overrides: list[str], arguments: list[str]) -> None:
+    if any(argument.split("=")[0] in ("-d", "--directory") for argument in arguments):
+        raise UserError("`apasi submit` takes no --directory. Run it in the working folder.")
+    launch = Launch.of_options(file, overrides, in_image=True)
+    site = launch.site
+    minutes = max(2, round(slurm.limits(site, "cpu_partition")[0] * 60))
+    # The job may start days from now, and more than once, so it runs a copy too.
+    launch.plan.write()
+    launch.freeze()
+    for spec in launch.plan.unfinished():
+        if spec.stage in jobs.ONLINE:  # compute nodes may have no network
+            jobs.run(spec)
+    copy = launch.folder.absolute()
+    snakemake = [sys.executable, "-m", "snakemake", *arguments, f"--snakefile={copy}/Snakefile"]
+    snakemake += [f"--profile={copy}/slurm", f"--configfile={copy}/study.json"]
     # At its time limit it goes back into the queue. SIGHUP ends Snakemake and leaves its jobs
     # running, and the next start waits for them.
-    limited = ["timeout", "--signal=HUP", str(60 * minutes - SPARE_SECONDS), *snakemake, *arguments]
+    limited = ["timeout", "--signal=HUP", str(60 * minutes - SPARE_SECONDS), *snakemake]
     script = (
         f"{shlex.join(limited)}; ended=$?; [ $ended = {TIMED_OUT} ] || exit $ended; "
         'scontrol requeue "$SLURM_JOB_ID"'

@@ -8,10 +8,10 @@ from snakemake_executor_plugin_slurm.accounts import validate_account
 from apasi.cluster import slurm
 from apasi.cluster.checks import Unsure
 from apasi.cluster.launch import Launch
-from apasi.cluster.requests import memory_mb, minutes
+from apasi.cluster.requests import memory_mb, minutes, shortfall
 from apasi.errors import UserError
 
-LAST_ATTEMPT = 4  # the profile retries three times
+RETRIES = 3  # as in the profile
 
 
 def partitions(launch: Launch) -> str:
@@ -56,7 +56,7 @@ def largest_request(launch: Launch) -> str:
     largest = {max(jobs, key=lambda job: size(job, site, 1)).key for size in (minutes, memory_mb)}
     for attempt, remedy in (
         (1, "`account`, `partition`, `gpu_type` or `gres`, `train_gpus` and the limits"),
-        (LAST_ATTEMPT, "`max_hours` and `max_memory_gb`, which a retry may grow to,"),
+        (RETRIES + 1, "`max_hours` and `max_memory_gb`, which a retry may grow to,"),
     ):
         for job in map(launch.spec, sorted(largest)):
             options = slurm.gpu_job_options(job, site, attempt)
@@ -67,4 +67,7 @@ def largest_request(launch: Launch) -> str:
                     f"{job.stage} would ask for {' '.join(options)}\n{error}\n"
                     f"Check {remedy} in slurm/site.yaml."
                 ) from error
-    return f"SLURM accepts the largest retry: {' '.join(options)}"
+    accepted = f"SLURM accepts the largest retry: {' '.join(options)}"
+    if short := shortfall(jobs, site, RETRIES):
+        raise Unsure(f"{accepted}\n{short}")
+    return accepted
