@@ -17,7 +17,10 @@ SPECS = LAUNCH.folder / "specs"
 CODE = str(LAUNCH.folder.absolute() / "scripts")
 HOST_PATH = os.pathsep.join(filter(None, [CODE, os.getenv("PYTHONPATH")]))
 HOST_PYTHON = f"PYTHONPATH={shlex.quote(HOST_PATH)} {shlex.quote(sys.executable)}"
-IMAGE_PYTHON = f"PYTHONPATH={shlex.quote(CODE)} PYTHONNOUSERSITE=1 python3"
+# The host's variables reach the image, where the compilers and Python that they name do not exist.
+IMAGE_PYTHON = (
+    f"env -u CC -u CXX -u PYTHONHOME PYTHONPATH={shlex.quote(CODE)} PYTHONNOUSERSITE=1 python3"
+)
 MODEL_PYTHON = f"HF_HUB_OFFLINE=1 {IMAGE_PYTHON if IN_IMAGE else HOST_PYTHON}"
 
 

@@ -107,6 +107,14 @@ def test_training_stopped_at_step_3_of_6_resumes(config, engine, monkeypatch):
         assert weight == pytest.approx(weights[name], abs=1e-6)
 
 
+def test_a_result_that_another_folder_finished_meanwhile_is_kept(config):
+    spec = only(run_here(config)[0], "describe")
+    expected = (spec.folder / "descriptions.jsonl").read_text()
+    spec.shard_file(0, 1).write_text('{"text": "as another card would round it"}')
+    jobs.gather(spec, 1)
+    assert (spec.folder / "descriptions.jsonl").read_text() == expected
+
+
 def test_a_second_writer_is_refused_and_another_shard_is_not(config):
     spec = next(spec for spec in planned(config)[0].specs.values() if spec.stage == "photos")
     spec.save(Path("spec.json"))

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 from apasi.errors import UserError
 from apasi.records import locks
-from apasi.records.files import file_digest, read_jsonl, remove_unfinished, write_jsonl
+from apasi.records.files import Record, file_digest, read_jsonl, remove_unfinished, write_jsonl
 from apasi.records.provenance import recorded, write_provenance
 from apasi.records.spec import Spec
 
@@ -47,16 +47,22 @@ def run_shard(spec: Spec, shard: int, shards: int) -> None:
 
 
 def gather(spec: Spec, shards: int) -> None:
-    """Shard i of n holds items i, i + n, ..., so dealing them back restores the order."""
     with _claimed(spec):
-        parts = [read_jsonl(spec.shard_file(shard, shards)) for shard in range(shards)]
-        records = [parts[n % shards][n // shards] for n in range(sum(map(len, parts)))]
-        if spec.stage == "inject":
-            from apasi.inject.outcome import surviving_pairs
-
-            records = surviving_pairs(records, spec)
-        write_jsonl(spec.folder / SHARDED[spec.stage][1], records)
+        # Another working folder on the same store may have made it, and built on it, meanwhile.
+        if not (result := spec.folder / SHARDED[spec.stage][1]).exists():
+            write_jsonl(result, _joined(spec, shards))
         _finish(spec)
+
+
+def _joined(spec: Spec, shards: int) -> list[Record]:
+    """Shard i of n holds items i, i + n, ..., so dealing them back restores the order."""
+    parts = [read_jsonl(spec.shard_file(shard, shards)) for shard in range(shards)]
+    records = [parts[n % shards][n // shards] for n in range(sum(map(len, parts)))]
+    if spec.stage == "inject":
+        from apasi.inject.outcome import surviving_pairs
+
+        return surviving_pairs(records, spec)
+    return records
 
 
 @contextmanager

@@ -18,6 +18,8 @@ Keeper = Callable[[int, Tensor, Tensor], None]  # is handed each layer's keys an
 
 # Past this limit torch stops compiling without a word.
 torch._dynamo.config.recompile_limit = 64
+# Layers are compiled one by one, so DDP gains nothing by cutting their graphs at its buckets.
+torch._dynamo.config.optimize_ddp = False
 _flex_for_any_shape = torch.compile(flex_attention, dynamic=True)
 _flex_for_one_shape = torch.compile(flex_attention, dynamic=False)
 

@@ -32,6 +32,8 @@ def _torchrun(spec: Spec) -> None:
             f"Training is set to use {ranks} GPUs, and torch sees {found}. "
             "Lower `train_gpus` in slurm/site.yaml."
         )
+    if spec.hints["zero"] and spec.settings["precision"] == "fp16" and not found:
+        raise UserError("ZeRO in fp16 needs a GPU, and torch sees none. Set `execution.zero` to 0.")
     spec.save(file := spec.work / "spec.json")
     threads = max(1, torch.get_num_threads() // ranks)
     os.environ.update(OMP_NUM_THREADS=str(threads), MKL_NUM_THREADS=str(threads))

@@ -61,7 +61,7 @@ class Loop(transformers.TrainerCallback):
         if self.execution.zero:
             from apasi.train import zero
 
-            own["deepspeed"] = zero.config(self.execution)
+            own["deepspeed"] = zero.config(self.execution, model.decoder.config.hidden_size)
         made = kind(
             output_dir=str(self.execution.work),
             per_device_train_batch_size=1,
@@ -71,7 +71,7 @@ class Loop(transformers.TrainerCallback):
             max_grad_norm=self.settings["max_grad_norm"],
             use_cpu=not model.on_gpu,
             bf16=model.dtype == torch.bfloat16,
-            fp16=model.dtype == torch.float16 and (model.on_gpu or bool(self.execution.zero)),
+            fp16=model.dtype == torch.float16 and model.on_gpu,
             ddp_find_unused_parameters=False,
             ddp_broadcast_buffers=False,
             logging_steps=1,

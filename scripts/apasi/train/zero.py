@@ -17,11 +17,19 @@ from apasi.train.state import WEIGHT, State
 deepspeed.ops.__compatible_ops__ = {}
 # torch would repeat this for each weight that ZeRO-3 gathers, and bury the log.
 warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
-BUCKET = 50_000_000  # numbers sent at once; DeepSpeed's default holds 2 GB for it
 
 
-def config(execution: Execution) -> Record:
-    stage: Record = {"stage": execution.zero, "reduce_bucket_size": BUCKET}
+def config(execution: Execution, width: int) -> Record:
+    layer = 12 * width**2  # about its number of weights
+    # Sized by the model, so that a tiny one releases and gathers its weights as a large one does.
+    stage: Record = {
+        "stage": execution.zero,
+        "reduce_bucket_size": layer // 4,
+        "stage3_prefetch_bucket_size": layer // 4,
+        "stage3_max_reuse_distance": layer,
+        "stage3_max_live_parameters": 3 * layer,
+        "stage3_param_persistence_threshold": width,
+    }
     if execution.offload:
         parts = ["offload_optimizer", "offload_param"][: execution.zero - 1]
         stage |= {part: {"device": "cpu"} for part in parts}
