@@ -9,7 +9,6 @@ from apasi.cluster.binds import bound_folders
 from apasi.cluster.launch import FrozenLaunch, Launch
 from apasi.cluster.requests import shortfall
 from apasi.errors import explained
-from apasi.jobs import ONLINE
 from apasi.report.view import clear_view, is_current, view_files
 
 IN_IMAGE = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
@@ -19,10 +18,9 @@ if workflow.is_main_process:
         LAUNCH = Launch(config, list(map(Path, workflow.configfiles)), IN_IMAGE)
         ALIVE = restart.take_over(LAUNCH.plan, workflow.output_settings.dryrun)
         LAUNCH.plan.write()
-    UNFINISHED = LAUNCH.plan.unfinished()
     # No rule matches a finished result, which makes it a source file that nothing reruns.
-    KEYS = "|".join(spec.key for spec in UNFINISHED) or "none"
-    DOWNLOADS = [spec.done for spec in UNFINISHED if spec.stage in ONLINE]
+    KEYS = "|".join(spec.key for spec in LAUNCH.plan.unfinished()) or "none"
+    DOWNLOADS = [spec.done for spec in LAUNCH.downloads()]
     VIEW_FILES = view_files(LAUNCH.view)
     if not is_current(LAUNCH.view):
         VIEW_FILES[-1].unlink(missing_ok=True)

@@ -128,6 +128,7 @@ def test_touching_moving_and_purging_rerun_nothing(study, config):
         shutil.rmtree(study / cache)
     (study / "my mirror").rename(study / "moved")
     assert rules_run(snakemake(study, config | {"mirror": "moved"})) == {}
+    assert "rule photos" not in snakemake(study, config | {"mirror": "moved"}, "downloads").stdout
 
 
 def test_the_view_follows_a_setting_there_and_back(study, config):

@@ -29,8 +29,6 @@ SHARDED = {
     "inject": ("apasi.inject.stage:inject", "pairs.jsonl"),
     "answer": ("apasi.stages.answers:answer_photos", "answers.jsonl"),
 }
-# These run beside Snakemake, where there is a network. No other stage may need one.
-ONLINE = ("fetch", "model", "photos", "image")
 
 
 def run(spec: Spec) -> None:

@@ -19,6 +19,8 @@ from apasi.records.files import Record, file_digest, read_json, value_digest, wr
 from apasi.records.spec import Spec
 
 STORE = Path("store")
+# These run beside Snakemake, where there is a network. No other stage may need one.
+ONLINE = ("fetch", "model", "photos", "image")
 COPIED = ("rules", "config", "containers", "envs", "slurm")
 PAPER = WORKFLOW / "config" / "studies" / "paper.yaml"
 # It exists where the workflow is itself a launch's copy, as under `apasi submit`.
@@ -59,8 +61,20 @@ class Launch:
     def spec(self, key: str) -> Spec:
         return self.plan.specs[key]
 
+    def pending(self) -> list[Spec]:
+        """What a run would make, in order. A purged cache that no job needs is not among it."""
+        needed, found = set(self.view.needs), []
+        for spec in reversed(self.plan.unfinished()):
+            if str(spec.done) in needed:
+                needed.update(spec.needs)
+                found.append(spec)
+        return found[::-1]
+
     def model_jobs(self) -> list[Spec]:
-        return [spec for spec in self.plan.unfinished() if "model" in spec.inputs]
+        return [spec for spec in self.pending() if "model" in spec.inputs]
+
+    def downloads(self) -> list[Spec]:
+        return [spec for spec in self.pending() if spec.stage in ONLINE]
 
     def freeze(self) -> None:
         """Jobs may start days later, so they read this copy, never the checkout or config."""

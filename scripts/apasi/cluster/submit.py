@@ -23,9 +23,8 @@ def submit(file: Path | None, overrides: list[str], arguments: list[str]) -> Non
     # The job may start days from now, and more than once, so it runs a copy too.
     launch.plan.write()
     launch.freeze()
-    for spec in launch.plan.unfinished():
-        if spec.stage in jobs.ONLINE:  # compute nodes may have no network
-            jobs.run(spec)
+    for spec in launch.downloads():  # compute nodes may have no network
+        jobs.run(spec)
     copy = launch.folder.absolute()
     snakemake = [sys.executable, "-m", "snakemake", *arguments, f"--snakefile={copy}/Snakefile"]
     snakemake += [f"--profile={copy}/slurm", f"--configfile={copy}/study.json"]

@@ -38,8 +38,8 @@ def disk(launch: Launch) -> str:
 
 def _to_write(launch: Launch) -> list[tuple[Path, float]]:
     plan, jobs = launch.plan, launch.model_jobs()
-    store = sum(sum(spec.hints.get("downloads", {}).values()) for spec in plan.unfinished())
-    store += sum(ANNOTATIONS_GB for spec in plan.unfinished() if spec.stage == "fetch")
+    store = sum(sum(spec.hints.get("downloads", {}).values()) for spec in launch.downloads())
+    store += sum(ANNOTATIONS_GB for spec in launch.downloads() if spec.stage == "fetch")
     store += sum(FEATURES_GB * job.hints["photos"] for job in jobs if job.stage == "features")
     # A checkpoint and its successor, and then an adapter that grows with each iteration.
     store += sum(
@@ -89,9 +89,9 @@ def models(launch: Launch) -> str:
 
 
 def data(launch: Launch) -> str:
-    unfinished = launch.plan.unfinished()
-    urls = {spec.settings["url"] for spec in unfinished if "url" in spec.settings}
-    urls |= {url for spec in unfinished for url in spec.hints.get("downloads", {})}
+    downloads = launch.downloads()
+    urls = {spec.settings["url"] for spec in downloads if "url" in spec.settings}
+    urls |= {url for spec in downloads for url in spec.hints.get("downloads", {})}
     if failed := [f"{url}: {problem}" for url in sorted(urls) if (problem := _unreachable(url))]:
         raise UserError(
             "\n".join(["Cannot download:", *failed])
