@@ -146,6 +146,14 @@ def test_the_targets_of_a_models_links_are_bound(tmp_path):
     assert bound_folders(launch.plan, launch.site) == [tmp_path / "cache/blobs", model]
 
 
+def test_a_mirror_that_an_earlier_run_named_is_still_bound(tmp_path):
+    (photos := tmp_path / "mirror/coco/val2014").mkdir(parents=True)
+    settings = {"model": str(Path.cwd())}
+    paper(mirror=str(tmp_path / "mirror"), **settings).plan.write()
+    launch = paper(**settings)
+    assert bound_folders(launch.plan, launch.site) == [photos]
+
+
 def test_the_paper_is_planned_with_nothing_downloaded():
     config, profile = yaml.safe_load(PAPER.read_text()), ["--profile", WORKFLOW / "slurm", "-n"]
     found = rules_run(

@@ -1,27 +1,33 @@
 """The folders outside the working folder that jobs read, and so must see inside the image."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from apasi.cluster.site import Site
 from apasi.errors import UserError
 from apasi.plan.specs import Plan
 
+MOST_HOPS = 40  # as in Linux; more is a loop
+
 
 def bound_folders(plan: Plan, site: Site) -> list[Path]:
     if missing := [folder for folder in site.binds if not Path(folder).exists()]:
         raise UserError(f"{missing[0]} does not exist. Correct `binds` in slurm/site.yaml.")
-    read = {*plan.links.values(), *map(Path, site.binds)}
+    read = set(map(Path, site.binds))
     for spec in plan.unfinished():
         if "model" in spec.inputs:
             read.add(spec.path("model"))
+        if "photos" in spec.inputs:  # links to a mirror, perhaps one that an earlier run named
+            read.update(filter(Path.is_symlink, spec.path("photos").parent.glob("*")))
         if spec.stage == "model":
             read.add(hub_cache(plan))
     # Photos, and the files of a hub model, are often links to somewhere else.
-    links = (Path(e.path) for f in read if f.is_dir() for e in os.scandir(f) if e.is_symlink())
-    files = {hop.parent for link in links for hop in _hops(link)}
-    folders = {hop for path in [plan.store, *read, *files] for hop in _hops(path)}
+    entries = (entry for folder in read if folder.is_dir() for entry in os.scandir(folder))
+    links = (entry.path for entry in entries if entry.is_symlink())
+    targets = {hop.rpartition(os.sep)[0] for hop in _hops(links)}
+    folders = set(map(Path, _hops(map(str, [plan.store, *read, *targets]))))
     folders |= {folder.resolve() for folder in folders}
     seen = {Path.cwd()}  # Snakemake binds it
     for folder in sorted(filter(Path.exists, folders)):
@@ -37,12 +43,20 @@ def hub_cache(plan: Plan) -> Path:
     return folder
 
 
-def _hops(path: Path) -> Iterator[Path]:
-    """A path, and each one that it leads to in turn, as the links spell them."""
-    yield path.absolute()
-    while path.exists() and path.is_symlink():
-        path = Path(os.path.normpath(path.parent.resolve() / path.readlink()))
+def _hops(paths: Iterable[str]) -> Iterator[str]:
+    """Each path, and those that it leads to in turn, as the links spell them.
+
+    As text, since there can be a link for each of 130,000 photos.
+    """
+    real = cache(os.path.realpath)
+    for path in map(os.path.abspath, paths):
         yield path
+        for _ in range(MOST_HOPS):
+            try:
+                target = os.readlink(path)  # noqa: PTH115
+            except OSError:  # it is no link
+                break
+            yield (path := os.path.normpath(os.path.join(real(path.rpartition(os.sep)[0]), target)))  # noqa: PTH118
 
 
 def _bindable(folder: Path) -> Path:

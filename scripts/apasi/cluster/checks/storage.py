@@ -59,10 +59,8 @@ def models(launch: Launch) -> str:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     lines = []
-    for run in {
-        (run["model"], run["revision"]): run for run in launch.study.runs.values()
-    }.values():
-        if (folder := Path(run["model"]).expanduser()).is_dir():
+    for name in sorted({run["model"] for run in launch.study.runs.values()}):
+        if (folder := Path(name).expanduser()).is_dir():
             if not ((folder / "config.json").exists() and any(folder.glob("*.safetensors"))):
                 raise UserError(
                     f"{folder} lacks config.json or safetensors weights. "
