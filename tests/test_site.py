@@ -10,6 +10,7 @@ import yaml
 from apasi import WORKFLOW
 from apasi.cluster import restart
 from apasi.cluster.binds import bound_folders
+from apasi.cluster.image import image_file
 from apasi.cluster.launch import PAPER, STORE, Launch
 from apasi.cluster.requests import gpu_memory_gb, requests, shortfall
 from apasi.cluster.site import MANUAL, SITE_FILE, load_site, place_store
@@ -164,6 +165,19 @@ def test_the_paper_is_planned_with_nothing_downloaded():
     assert [path.name for path in STORE.iterdir()] == ["digests.json"]
     ahead = rules_run(snakemake(Path(), config, "downloads", "-n"))
     assert ahead == {name: found[name] for name in ("fetch", "model", "photos")} | {"downloads": 1}
+
+
+@pytest.mark.parametrize("text", ["", "image: ../a.sif"])
+def test_every_working_folder_uses_the_same_absolute_image(text, tmp_path, monkeypatch):
+    (tmp_path / "a.sif").touch()
+
+    def image():
+        return image_file(next(spec for spec in paper(text).downloads() if spec.stage == "image"))
+
+    first = image()
+    (tmp_path / "other").mkdir()
+    monkeypatch.chdir(tmp_path / "other")
+    assert image() == first and first.is_absolute()
 
 
 def test_a_missing_image_stops_the_run_before_any_job():
