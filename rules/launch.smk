@@ -5,7 +5,6 @@ import shlex
 from snakemake.settings.types import DeploymentMethod
 
 from apasi.cluster import restart, slurm
-from apasi.cluster.binds import bound_folders
 from apasi.cluster.launch import FrozenLaunch, Launch
 from apasi.cluster.requests import shortfall
 from apasi.errors import explained
@@ -38,7 +37,7 @@ onstart:
             ):
                 logger.warning(short)
         LAUNCH.freeze()
-        for folder in bound_folders(LAUNCH.plan, LAUNCH.site) if IN_IMAGE else []:
+        for folder in LAUNCH.binds if IN_IMAGE else []:
             workflow.deployment_settings.apptainer_args += f" --bind {shlex.quote(str(folder))}"
     if IN_IMAGE and "--nv" not in workflow.deployment_settings.apptainer_args.split():
         workflow.deployment_settings.apptainer_args += " --nv"

@@ -4,10 +4,12 @@ import shutil
 import subprocess
 import time
 import uuid
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from apasi import PACKAGE, WORKFLOW
+from apasi.cluster.binds import bound_folders
 from apasi.cluster.image import plan_image
 from apasi.cluster.site import Site, load_site, place_store
 from apasi.errors import UserError
@@ -15,7 +17,8 @@ from apasi.plan.config import load_study
 from apasi.plan.specs import Plan
 from apasi.plan.study import plan_study
 from apasi.plan.validation import refuse_repeated_keys
-from apasi.records.files import Record, file_digest, read_json, value_digest, write_json
+from apasi.records.files import Record, read_json, write_json
+from apasi.records.provenance import ORIGIN
 from apasi.records.spec import Spec
 
 STORE = Path("store")
@@ -23,8 +26,6 @@ STORE = Path("store")
 ONLINE = ("fetch", "model", "photos", "image")
 COPIED = ("rules", "config", "containers", "envs", "slurm")
 PAPER = WORKFLOW / "config" / "studies" / "paper.yaml"
-# It exists where the workflow is itself a launch's copy, as under `apasi submit`.
-ORIGIN = WORKFLOW / "launch.json"
 
 
 class Launch:
@@ -36,8 +37,8 @@ class Launch:
         self.site = FrozenLaunch(WORKFLOW).site if ORIGIN.exists() else load_site()
         place_store(self.site, STORE)
         self.plan = Plan(STORE, self.study.mirror, self.site.hub_cache)
-        self.image = plan_image(self.plan, self.site) if in_image else None
-        self.view = plan_study(self.study, self.plan, self.image)
+        image = plan_image(self.plan, self.site) if in_image else None
+        self.view = plan_study(self.study, self.plan, image)
         self.folder = (
             STORE / "launches" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         )
@@ -76,6 +77,10 @@ class Launch:
     def downloads(self) -> list[Spec]:
         return [spec for spec in self.pending() if spec.stage in ONLINE]
 
+    @cached_property
+    def binds(self) -> list[Path]:
+        return bound_folders(self.plan, self.site)
+
     def freeze(self) -> None:
         """Jobs may start days later, so they read this copy, never the checkout or config."""
         skipped = shutil.ignore_patterns("__pycache__", "workflow")
@@ -83,10 +88,9 @@ class Launch:
         for name in COPIED:
             shutil.copytree(WORKFLOW / name, self.folder / name)
         shutil.copy(WORKFLOW / "Snakefile", self.folder)
-        paths = filter(Path.is_file, self.folder.rglob("*"))
-        digests = {str(path.relative_to(self.folder)): file_digest(path) for path in paths}
-        code = {"commit": _commit(), "sha256": value_digest(digests), "copy": str(self.folder)}
-        write_json(self.folder / "launch.json", {"code": code, "site": vars(self.site)})
+        digest = self.plan.digests.of_folder(self.folder, "**/*")
+        code = {"commit": _commit(), "sha256": digest, "copy": str(self.folder)}
+        write_json(self.folder / ORIGIN.name, {"code": code, "site": vars(self.site)})
         study, mirror = self.study, self.study.mirror and str(self.study.mirror)
         write_json(
             self.folder / "study.json", {"study": study.name, "mirror": mirror, "runs": study.runs}
@@ -101,7 +105,7 @@ class FrozenLaunch:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.site = Site(**read_json(folder / "launch.json")["site"])
+        self.site = Site(**read_json(folder / ORIGIN.name)["site"])
 
     def spec(self, key: str) -> Spec:
         return Spec.load(self.folder / "specs" / f"{key}.json")

@@ -92,7 +92,7 @@ def requests(site: Site) -> dict[str, Request]:
 
 
 def _gpu_requests(site: Site) -> dict[str, Request]:
-    kind = site.gpu_type or (site.gres or "").partition(":")[2]
+    kind = site.card
     if "-" in kind:  # the plugin refuses a type such as a100-80gb; this option means --gres
         return {"slurm_extra": lambda spec, _: f"--gpus-per-node={kind}:{gpus(spec, site)}"}
     if site.gres:

@@ -38,6 +38,11 @@ class Site:
     cuda: str
 
     @property
+    def card(self) -> str:
+        """The GPU type, whichever key names it."""
+        return self.gpu_type or (self.gres or "").partition(":")[2]
+
+    @property
     def hub_cache(self) -> Path | None:
         """None leaves it to `HF_HOME`."""
         return Path(self.scratch, "models") if self.scratch else None

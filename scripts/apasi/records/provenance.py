@@ -18,6 +18,8 @@ from apasi.records.files import Record, file_digest, read_json, read_text, write
 from apasi.records.spec import Input, Spec
 
 FILE = "provenance.json"
+# It exists where the workflow is a launch's copy, as in a job, and says what that is a copy of.
+ORIGIN = WORKFLOW / "launch.json"
 # A killed process cannot say how long it ran, so its record is kept up to date.
 SECONDS_BETWEEN_UPDATES = 30
 
@@ -83,12 +85,11 @@ def _place() -> Record:
 
 
 def _software(spec: Spec) -> Record:
-    launch, image = WORKFLOW / "launch.json", spec.optional_path("image")
+    image = spec.optional_path("image")
     headers = (package.metadata for package in distributions())
     return {
         "apasi": __version__,
-        # A job runs the launch's copy of the workflow, which says what it is a copy of.
-        "code": read_json(launch)["code"] if launch.exists() else None,
+        "code": read_json(ORIGIN)["code"] if ORIGIN.exists() else None,
         "image": read_json(image.with_name("image.json")) if image else None,
         "python": platform.python_version(),
         # The first of a name on the path is the one that is imported.

@@ -55,8 +55,7 @@ def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Executio
     loop = Loop(tuned, pairs, settings, execution, fit_rows(pairs, execution))
     margins = Margins(model)
     if model.on_gpu:
-        # ZeRO-3 gathers each weight in a hook, which would break a compiled layer into pieces.
-        check(pairs, loop.rows[0]["pairs"], compiled=model.compiles and execution.zero < 3)
+        check(pairs, loop.rows[0]["pairs"], execution.compiles(model))
     # With the new adapter off, the network is the last iteration's model.
     with tuned.disable_adapter():
         reference = _reference(margins.eval(), pairs, loop)

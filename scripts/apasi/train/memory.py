@@ -9,6 +9,7 @@ from apasi.records.files import Record
 from apasi.train import ranks
 from apasi.train.execution import Execution
 from apasi.train.pairs import SIDES, Pairs
+from apasi.train.setup import trained_weights
 
 # A dense mask computes the masked part of a row too, so its rows are short.
 DENSE_PAIRS_A_ROW, BLOCK_PAIRS_A_ROW = 2, 8
@@ -29,7 +30,7 @@ def fit_rows(pairs: Pairs, execution: Execution) -> int:
     config = model.decoder.config
     largest = pairs.row([max(range(len(pairs)), key=lambda n: _tree_size(pairs.records[n]))])
     free = 0.9 * (ranks.least(torch.cuda.mem_get_info()[0]) - _bytes_to_come(model, execution))
-    activations = ACTIVATIONS * (1 if model.compiles and execution.zero < 3 else UNCOMPILED)
+    activations = ACTIVATIONS * (1 if execution.compiles(model) else UNCOMPILED)
 
     def fitting(kept: int) -> int:
         layers = len(largest.ids) * config.hidden_size * kept * model.dtype.itemsize
@@ -46,7 +47,7 @@ def fit_rows(pairs: Pairs, execution: Execution) -> int:
 
 def _bytes_to_come(model: Model, execution: Execution) -> float:
     """What training adds to a GPU that holds the model, less what ZeRO-3 takes off it."""
-    trained = sum(weight.numel() for weight in model.network.parameters() if weight.requires_grad)
+    trained = sum(weight.numel() for weight in trained_weights(model.network).values())
     if not execution.zero:
         return trained * (STATE_BYTES + COPY_BYTES * (ranks.count() > 1))
     share = 0 if execution.offload else 1 / ranks.count()

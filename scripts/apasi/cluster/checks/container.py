@@ -7,7 +7,6 @@ from pathlib import Path
 
 from apasi import PACKAGE
 from apasi.cluster import slurm
-from apasi.cluster.binds import bound_folders
 from apasi.cluster.checks import Unsure
 from apasi.cluster.image import image_file, inspect, plan_image
 from apasi.cluster.launch import Launch
@@ -31,8 +30,7 @@ def image(launch: Launch) -> str:
 
 
 def binds(launch: Launch) -> str:
-    folders = bound_folders(launch.plan, launch.site)
-    found = _inside(launch, "readable", *map(str, [Path.cwd(), *folders]))
+    found = _inside(launch, "readable", *map(str, [Path.cwd(), *launch.binds]))
     if hidden := [folder for folder, readable in found.items() if not readable]:
         raise UserError(
             f"Jobs could not read {', '.join(hidden)} inside the image. Check its permissions, "
@@ -52,12 +50,7 @@ def gpu(launch: Launch, probe: bool) -> str:
         card = _inside(launch, "card", job.settings["precision"], under=srun)
         name, sizes = card["name"], [card["gigabytes"]]
     else:
-        name = (
-            site.gpu_type
-            or (site.gres or "").partition(":")[2]
-            or site.constraint
-            or _cards(launch)
-        )
+        name = site.card or site.constraint or _cards(launch)
         sizes = [float(size) for size in SIZE_IN_NAME.findall(name)]
         if "v100" in name.lower() and site.cuda != "12.6" and not site.image:
             raise UserError(
@@ -92,7 +85,7 @@ def _image(launch: Launch) -> Path:
 
 def _inside(launch: Launch, *question: str, under: list[str] | None = None) -> Record:
     """What `apasi.cluster.checks.inside` answers in the image, with the jobs' binds."""
-    file, folders = _image(launch), [*bound_folders(launch.plan, launch.site), PACKAGE.parent]
+    file, folders = _image(launch), [*launch.binds, PACKAGE.parent]
     apptainer = ["apptainer", "exec", "--nv", "--home", str(Path.cwd())]
     apptainer += [f"--bind={folder}" for folder in folders]
     python = ["env", f"PYTHONPATH={PACKAGE.parent}", "python3", "-m", "apasi.cluster.checks.inside"]

@@ -2,16 +2,19 @@
 
 from logging import CRITICAL, Logger
 
+import yaml
 from snakemake.exceptions import WorkflowError
 from snakemake_executor_plugin_slurm.accounts import validate_account
 
+from apasi import WORKFLOW
 from apasi.cluster import slurm
 from apasi.cluster.checks import Unsure
 from apasi.cluster.launch import Launch
 from apasi.cluster.requests import memory_mb, minutes, shortfall
 from apasi.errors import UserError
+from apasi.records.files import read_text
 
-RETRIES = 3  # as in the profile
+PROFILE = WORKFLOW / "slurm" / "config.yaml"
 
 
 def partitions(launch: Launch) -> str:
@@ -53,10 +56,11 @@ def largest_request(launch: Launch) -> str:
     if not jobs:
         return "No job is left to submit."
     slurm.fit_to_partition(site)
+    retries = yaml.safe_load(read_text(PROFILE)).get("retries", 0)
     largest = {max(jobs, key=lambda job: size(job, site, 1)).key for size in (minutes, memory_mb)}
     for attempt, remedy in (
         (1, "`account`, `partition`, `gpu_type` or `gres`, `train_gpus` and the limits"),
-        (RETRIES + 1, "`max_hours` and `max_memory_gb`, which a retry may grow to,"),
+        (retries + 1, "`max_hours` and `max_memory_gb`, which a retry may grow to,"),
     ):
         for job in map(launch.spec, sorted(largest)):
             options = slurm.gpu_job_options(job, site, attempt)
@@ -68,6 +72,6 @@ def largest_request(launch: Launch) -> str:
                     f"Check {remedy} in slurm/site.yaml."
                 ) from error
     accepted = f"SLURM accepts the largest retry: {' '.join(options)}"
-    if short := shortfall(jobs, site, RETRIES):
+    if short := shortfall(jobs, site, retries):
         raise Unsure(f"{accepted}\n{short}")
     return accepted
