@@ -14,7 +14,7 @@ from apasi.records.spec import Spec
 
 WHOLE = {
     "fetch": "apasi.data.downloads:fetch",
-    "model": "apasi.data.downloads:fetch_model",
+    "model": "apasi.data.hub:fetch_model",
     "photos": "apasi.data.photos:list_photos",
     "image": "apasi.cluster.image:make_image",
     "graph": "apasi.inject.graph:build_graph",

@@ -1,12 +1,10 @@
 """Where each outside file comes from: the user's mirror if it has it, or else a download."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from apasi import WORKFLOW
 from apasi.plan.specs import Plan
-from apasi.records.files import Record
 from apasi.records.spec import Input
 
 GITHUB = "https://raw.githubusercontent.com"
@@ -45,9 +43,6 @@ COCO_ANNOTATIONS = {
 }
 NLTK_INDEX = f"{GITHUB}/nltk/nltk_data/gh-pages/index.xml"
 NLTK_PACKAGES = ["punkt_tab", "averaged_perceptron_tagger_eng", "wordnet"]
-MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
-SIZE_IN_NAME = re.compile(r"[-_](\d+(?:\.\d+)?)([bm])(?![a-z])")
-USUAL_BILLIONS = 7
 
 
 def vocabulary(plan: Plan, name: str) -> Input:
@@ -101,21 +96,3 @@ def official_coco_annotations(plan: Plan, kind: str, year: int) -> Input:
     }
     hints = {"as": " and ".join(f"coco/{member}" for member in members.values())}
     return plan.add("fetch", settings, hints=hints).output(members[kind])
-
-
-def model(plan: Plan, run: Record) -> Input:
-    folder = Path(run["model"]).expanduser().resolve()
-    if folder.is_dir():
-        return Input(str(folder), plan.digests.of_folder(folder, *MODEL_FILES))
-    settings = {"id": run["model"], "revision": run["revision"]}
-    hints = {"files": MODEL_FILES, "cache": plan.hub_cache and str(plan.hub_cache)}
-    return plan.add("model", settings, hints=hints).output("files")
-
-
-def billions_of_parameters(run: Record) -> float:
-    """Roughly, for the requests to a scheduler. A hub model may not be downloaded yet."""
-    folder = Path(run["model"]).expanduser()
-    if folder.is_dir():
-        return sum(path.stat().st_size for path in folder.glob("*.safetensors")) / 2e9
-    size = SIZE_IN_NAME.search(run["model"].lower())
-    return float(size[1]) / (1000 if size[2] == "m" else 1) if size else USUAL_BILLIONS

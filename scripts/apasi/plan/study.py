@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from apasi.errors import UserError
-from apasi.plan import sources
+from apasi.plan import models, sources
 from apasi.plan.config import Study
 from apasi.plan.specs import Plan
 from apasi.plan.splits import Split, plan_splits
@@ -33,10 +33,10 @@ class _Run:
         self.container = {"image": replace(image.output(IMAGE), identity=None)} if image else {}
         self.hints = settings["execution"] | {
             "model": settings["model"],
-            "billions": sources.billions_of_parameters(settings),
+            "billions": models.billions_of_parameters(settings),
         }
         self.splits = plan_splits(plan, settings["data"])
-        self.base = sources.model(plan, settings)
+        self.base = models.model(plan, settings)
 
     def iterations(self) -> list[dict[str, Spec]]:
         """Each iteration's results by role. Iteration 0 is the untuned model."""

@@ -1,0 +1,30 @@
+"""Where a run's model comes from, and how large it is."""
+
+import re
+from pathlib import Path
+
+from apasi.plan.specs import Plan
+from apasi.records.files import Record
+from apasi.records.spec import Input
+
+MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
+SIZE_IN_NAME = re.compile(r"[-_](\d+(?:\.\d+)?)([bm])(?![a-z])")
+USUAL_BILLIONS = 7
+
+
+def model(plan: Plan, run: Record) -> Input:
+    folder = Path(run["model"]).expanduser().resolve()
+    if folder.is_dir():
+        return Input(str(folder), plan.digests.of_folder(folder, *MODEL_FILES))
+    settings = {"id": run["model"], "revision": run["revision"]}
+    hints = {"files": MODEL_FILES, "cache": plan.hub_cache and str(plan.hub_cache)}
+    return plan.add("model", settings, hints=hints).output("files")
+
+
+def billions_of_parameters(run: Record) -> float:
+    """Roughly, for the requests to a scheduler. A hub model may not be downloaded yet."""
+    folder = Path(run["model"]).expanduser()
+    if folder.is_dir():
+        return sum(path.stat().st_size for path in folder.glob("*.safetensors")) / 2e9
+    size = SIZE_IN_NAME.search(run["model"].lower())
+    return float(size[1]) / (1000 if size[2] == "m" else 1) if size else USUAL_BILLIONS
