@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from apasi.cluster.checks import Unsure, container, scheduler, storage
+from apasi.cluster.checks import Unsure, container, models, scheduler, storage
 from apasi.cluster.launch import Launch
 from apasi.errors import UserError
 
@@ -25,7 +25,7 @@ def examine(file: Path | None, overrides: list[str], probe: bool) -> bool:
         "binds": container.binds,
         "GPU memory": partial(container.gpu, probe=probe),
         "disk space": storage.disk,
-        "models": storage.models,
+        "models": models.reachable,
         "data": storage.data,
     }
     verdicts = [_report(name, partial(check, launch)) for name, check in checks.items()]
