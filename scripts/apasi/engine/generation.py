@@ -30,6 +30,7 @@ class Request:
     max_new_tokens: int
     start: str = ""  # text that the answer continues
     is_complete: Callable[[str], bool] | None = None  # asked of the new text after each token
+    image_last: bool = False  # the photo follows the prompt
 
 
 @dataclass(frozen=True)
