@@ -5,6 +5,7 @@ import shlex
 from snakemake.settings.types import DeploymentMethod
 
 from apasi.cluster import restart, slurm
+from apasi.cluster.checks import models as model_checks
 from apasi.cluster.launch import FrozenLaunch, Launch
 from apasi.cluster.requests import shortfall
 from apasi.errors import explained
@@ -15,6 +16,7 @@ IN_IMAGE = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment
 if workflow.is_main_process:
     with explained():
         LAUNCH = Launch(config, list(map(Path, workflow.configfiles)), IN_IMAGE)
+        model_checks.in_folders(LAUNCH)
         ALIVE = restart.take_over(LAUNCH.plan, workflow.output_settings.dryrun)
         LAUNCH.plan.write()
     # No rule matches a finished result, which makes it a source file that nothing reruns.
@@ -30,6 +32,7 @@ else:
 
 onstart:
     with explained():
+        model_checks.on_the_hub(LAUNCH)
         if workflow.non_local_exec:
             slurm.fit_to_partition(LAUNCH.site)
             if short := shortfall(

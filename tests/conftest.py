@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-FAMILIES = ["smolvlm", "llava"]
+FAMILIES = ["smolvlm", "llava", "llava-next", "qwen2-vl"]
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +33,19 @@ def model_folders(tmp_path_factory):
 def folder(request, model_folders):
     """A tiny model of each family."""
     return model_folders[request.param]
+
+
+@pytest.fixture(scope="session")
+def other_folder(tmp_path_factory):
+    """A tiny Gemma 3, which is of no family that the fast engine runs."""
+    import tiny
+
+    return tiny.save_gemma(tmp_path_factory.mktemp("gemma"))
+
+
+@pytest.fixture(params=[*FAMILIES, "gemma"])
+def any_folder(request, model_folders, other_folder):
+    return model_folders.get(request.param, other_folder)
 
 
 @pytest.fixture(scope="session")

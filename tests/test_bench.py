@@ -11,6 +11,7 @@ def on_the_cpu(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
 
 
+@pytest.mark.parametrize("folder", ["smolvlm", "llava", "qwen2-vl"], indirect=True)
 def test_each_stage_is_compared_with_its_peer(folder, capsys):
     main(["bench", "--json", "--model", str(folder), "--scale", "0.1"])
     results = json.loads(capsys.readouterr().out)
@@ -19,6 +20,7 @@ def test_each_stage_is_compared_with_its_peer(folder, capsys):
     assert all(r["ratio"] == pytest.approx(r["ours"] / r["peer"]) for r in results)
 
 
+@pytest.mark.parametrize("folder", ["smolvlm", "llava"], indirect=True)
 def test_no_ratio_is_given_for_different_answers(folder, monkeypatch):
     monkeypatch.setattr(generation, "_plain", lambda model, requests, batch: [[0]] * len(requests))
     with pytest.raises(SystemExit, match="the engine and its peer disagree"):

@@ -1,19 +1,19 @@
 import random
+import shutil
+from dataclasses import replace
 
 import pytest
 import torch
-from PIL import Image
-from tokenizers.pre_tokenizers import Metaspace
 
 import oracles
 from apasi.engine import forward, generation, slots
 from apasi.engine.device import Device
-from apasi.engine.families.llava import SYSTEM
 from apasi.engine.generation import Generator, Request
 from apasi.engine.model import Model
+from apasi.engine.trees import pack
 from apasi.engine.vision import Vision, save_pictures
 from apasi.errors import UserError
-from apasi.records.files import file_digest
+from apasi.records.files import read_json, write_json
 from apasi.records.photos import Photo
 
 
@@ -22,6 +22,7 @@ def mixed_requests(photos):
     described = [Request("Describe " + "it " * n, p, 40 - 5 * n) for n, p in enumerate(photos)]
     asked = [Request(f"Is there a {name}?", photos[1], 3) for name in ("dog", "red cat", "dog")]
     blind = [Request("Describe.", None, 12, "a cat. " * n + "the dog") for n in (0, 5, 2)]
+    asked += [Request(text, photos[1], 4, image_last=True) for text in ("Is there", "A dog?")]
     return described + asked + blind + [Request("One token.", photos[2], 1)]
 
 
@@ -31,8 +32,8 @@ def tokens(model, requests, stored=None, **options):
 
 
 @pytest.mark.gpu_check
-def test_tokens_equal_generate_alone_batched_and_in_any_order(folder, photos):
-    model, requests = Model.load(folder), mixed_requests(photos)
+def test_tokens_equal_generate_alone_batched_and_in_any_order(any_folder, photos):
+    model, requests = Model.load(any_folder), mixed_requests(photos)
     expected = [oracles.generated(model, request) for request in requests]
     assert len({tuple(ids) for ids in expected}) > 10
     assert tokens(model, requests) == expected
@@ -42,8 +43,52 @@ def test_tokens_equal_generate_alone_batched_and_in_any_order(folder, photos):
         assert shuffled == [expected[n] for n in order]
 
 
-def test_only_the_end_token_finishes_an_answer(folder, photos):
+def test_a_models_own_decoding_settings_change_no_answer(any_folder, photos, tmp_path):
+    requests, clean = mixed_requests(photos)[5:], Model.load(any_folder)
+    file = shutil.copytree(any_folder, tmp_path / "own") / "generation_config.json"
+    own = {"do_sample": True, "temperature": 5.0, "repetition_penalty": 3.0, "num_beams": 2}
+    write_json(file, read_json(file) | own | {"no_repeat_ngram_size": 1, "min_new_tokens": 9})
+    assert tokens(Model.load(file.parent), requests) == tokens(clean, requests)
+
+
+@pytest.mark.gpu_check
+def test_each_photos_tokens_are_computed_once_however_few_the_slots(folder, photos):
     model = Model.load(folder)
+    questions = [f"Is there {'a red ' * n}dog?" for n in range(4)] + ["cat " * 150]
+    # As a benchmark lists them: interleaved, and each question with a photo record of its own.
+    requests = [
+        Request(text, replace(photo, id=text), 1 + n % 3)
+        for n, text in enumerate(questions)
+        for photo in photos[2:5]
+    ]
+    expected = [oracles.generated(model, request) for request in requests]
+    marker = model.network.config.image_token_id
+    once = sum(
+        int((oracles.inputs_of(model, "", p).input_ids == marker).sum()) for p in photos[2:5]
+    )
+    computed = []
+    model.decoder.embed_tokens.register_forward_pre_hook(
+        lambda _, ids: computed.extend(ids[0].tolist()) if ids[0].dim() == 1 else None
+    )
+    for count in (2, 7):
+        computed.clear()
+        generator = Generator(model, Vision(model), count)
+        generator.check_first = False
+        assert [answer.ids for answer in generator.answer(requests)] == expected
+        assert computed.count(marker) == once
+
+
+def test_a_photo_with_too_many_questions_gets_more_trees(model_folders, photos, monkeypatch):
+    model, rows = Model.load(model_folders["llava"]), []
+    requests = [Request("dog " * n, photos[0], 2) for n in range(5)]
+    monkeypatch.setattr(generation, "TREE_TOKENS", 100)
+    monkeypatch.setattr(generation, "pack", lambda *row: rows.append(pack(*row)) or rows[-1])
+    assert tokens(model, requests) == [oracles.generated(model, r) for r in requests]
+    assert 1 < sum(len(row.pictures) for row in rows) < len(requests)
+
+
+def test_only_the_end_token_finishes_an_answer(any_folder, photos):
+    model = Model.load(any_folder)
     request = Request("Describe.", photos[0], 30)
     model.end_ids = []
     [endless] = Generator(model, Vision(model)).answer([request])
@@ -54,16 +99,16 @@ def test_only_the_end_token_finishes_an_answer(folder, photos):
     assert ended.ids == endless.ids[: endless.ids.index(endless.ids[6]) + 1]
 
 
-def test_penalty_is_on_new_tokens_only(folder):
-    model = Model.load(folder)
+def test_penalty_is_on_new_tokens_only(any_folder):
+    model = Model.load(any_folder)
     requests = [Request("Describe.", None, 25, "the dog is near a cat. " * n) for n in (1, 2, 3)]
     expected = [oracles.generated(model, request, 1.3) for request in requests]
     assert expected != [oracles.generated(model, request) for request in requests]
     assert tokens(model, requests, slots=2, repetition_penalty=1.3) == expected
 
 
-def test_a_continuation_keeps_its_space_and_stops_when_complete(folder):
-    model = Model.load(folder)
+def test_a_continuation_keeps_its_space_and_stops_when_complete(any_folder):
+    model = Model.load(any_folder)
     request = Request("Describe.", None, 30, "There is a dog", lambda text: text.count(" ") == 2)
     [answer] = Generator(model, Vision(model)).answer([request])
     whole = model.decode(model.answer_ids(request.start, finished=False) + answer.ids)
@@ -95,33 +140,14 @@ def test_a_photo_split_into_tiles(model_folders, photos):
     assert tokens(model, requests) == [oracles.generated(model, r) for r in requests]
 
 
-def test_an_image_marker_in_a_prompt_or_answer_stands_for_no_image(folder, photos):
-    model = Model.load(folder)
-    plain, marked = (Request(text, photos[0], 8) for text in ("Say {0}", "<im<image>age>\nSay {0}"))
+def test_an_image_marker_in_a_prompt_or_answer_stands_for_no_image(any_folder, photos):
+    model = Model.load(any_folder)
+    marker = model.processor.image_token
+    texts = "Say {0}", f"{marker[:3]}{marker}{marker[3:]}\nSay {{0}}"
+    plain, marked = (Request(text, photos[0], 8) for text in texts)
     assert tokens(model, [marked]) == tokens(model, [plain])
-    assert not set(model.answer_ids("<image> </s>", False)) & set(model.tokenizer.all_special_ids)
-
-
-def test_llava_pads_a_wide_photo_and_keeps_its_edge(model_folders, tmp_path):
-    image = Image.new("RGB", (600, 200), "black")
-    image.paste("red", (0, 0, 60, 200))
-    image.save(path := tmp_path / "wide.png")
-    model = Model.load(model_folders["llava"])
-    red, green, _ = Vision(model).pixels(Photo("", str(path), file_digest(path)))["pixel_values"][0]
-    assert (red - green).max() > 3
-
-
-@pytest.mark.parametrize("marker", ["as saved", "first", "always"])
-def test_llava_gets_the_originals_tokens_from_each_form_of_its_tokenizer(model_folders, marker):
-    model = Model.load(model_folders["llava"])
-    core = model.tokenizer.backend_tokenizer
-    if marker != "as saved":
-        core.normalizer, core.pre_tokenizer = None, Metaspace(prepend_scheme=marker, split=False)
-    before, after, answer = f"{SYSTEM} USER: ", "\nIs it a dog? ASSISTANT:", " a dog."
-    start, image = model.tokenizer.convert_tokens_to_ids(["<s>", "<image>"])
-    original = [start, *core.encode(before).ids, image, *core.encode(after + answer).ids]
-    prompt = model.prompt_ids("Is it a dog?", {"ids": torch.tensor([image])})
-    assert prompt + model.answer_ids("a dog.", finished=False) == original
+    answer = model.answer_ids(f"{marker} {model.tokenizer.eos_token}", finished=False)
+    assert not set(answer) & set(model.tokenizer.all_special_ids)
 
 
 @pytest.mark.parametrize("options", [{"do_pad": "no"}, {"do_padding": True}, {"size": "big"}])

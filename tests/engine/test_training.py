@@ -22,6 +22,8 @@ from apasi.train.execution import Execution
 from apasi.train.memory import fit_rows
 from apasi.train.pairs import Pairs
 
+# For tests of the loop, in which a family has no part.
+ON_TWO_FAMILIES = pytest.mark.parametrize("folder", ["smolvlm", "llava"], indirect=True)
 # Seven pairs in batches of four: the second step is short.
 SETTINGS = {
     "seed": 0,
@@ -166,11 +168,13 @@ def test_a_limit_that_cuts_into_the_image_is_refused(folder, photos, tmp_path):
         fast.train(tuned, pairs, SETTINGS, afresh(tmp_path, 2))
 
 
-def test_only_the_language_models_linears_and_the_projector_train(folder, photos):
-    pairs, tuned = prepared(folder, photos, SETTINGS, "bf16")
+def test_only_the_language_models_linears_and_the_projector_train(any_folder, photos):
+    pairs, tuned = prepared(any_folder, photos, SETTINGS, "bf16")
     names = [name for name in trained(tuned) if pairs.model.family.projector not in name]
     assert len(names) == 2 * 7 * 2  # layers, linears, factors
+    assert len(names) < len(trained(tuned))
     assert not any("vision" in name or "lm_head" in name for name in trained(tuned))
+    assert not any("visual" in name or "newline" in name for name in names)
     assert {weight.dtype for weight in trained(tuned).values()} == {torch.float32}
 
 
@@ -233,6 +237,7 @@ def test_half_precision_weights_are_never_merged_into(folder, photos, tmp_path):
     assert gaps[0] < gaps[1] / 8
 
 
+@ON_TWO_FAMILIES
 def test_a_loss_that_stays_nan_stops_training(folder, photos, tmp_path):
     settings = SETTINGS | {"epochs": 5}
     pairs, tuned = prepared(folder, photos, settings)
@@ -242,6 +247,7 @@ def test_a_loss_that_stays_nan_stops_training(folder, photos, tmp_path):
         trainer.loop.run(trainer)
 
 
+@ON_TWO_FAMILIES
 def test_huge_margins_give_a_finite_loss(folder, photos, tmp_path):
     pairs, tuned = prepared(folder, photos, SETTINGS)
     trainer = fast.make_trainer(tuned, pairs, SETTINGS, afresh(tmp_path, 4))
@@ -262,6 +268,7 @@ def test_the_self_check_of_training(folder, photos, monkeypatch):
         fast.check(pairs, [0, 1, 2], pairs.model.compiles)
 
 
+@ON_TWO_FAMILIES
 def test_a_single_step_is_not_lost_to_the_warm_up(folder, photos, tmp_path):
     settings = SETTINGS | {"batch": 64, "warmup": 0.05}
     pairs, tuned = prepared(folder, photos, settings)
@@ -270,6 +277,7 @@ def test_a_single_step_is_not_lost_to_the_warm_up(folder, photos, tmp_path):
     assert all(weight.any() for weight in trained(tuned).values())
 
 
+@ON_TWO_FAMILIES
 @pytest.mark.parametrize(
     ("device", "free", "micro_batch", "expected"),
     [
@@ -289,3 +297,45 @@ def test_a_small_gpu_gets_checkpointing(
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free, free))
     rows = fit_rows(pairs, Execution(tmp_path, micro_batch))
     assert (rows, pairs.model.decoder.is_gradient_checkpointing) == expected
+
+
+def test_a_row_is_sized_for_a_large_photo(model_folders, photos, monkeypatch, tmp_path):
+    """The longest answers may come with the smallest photo."""
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2e7, 2e7))
+    model, rows = Model.load(model_folders["llava-next"]), []
+    model.device_kind = Device.GPU
+    for photo in (photos[2], photos[4]):
+        pairs = Pairs(Vision(model), records_of([photo]), [photo], 2048)
+        rows.append(
+            (len(pairs.forked([0])[0].picture["ids"]), fit_rows(pairs, Execution(tmp_path)))
+        )
+    assert rows[0][0] > rows[1][0]
+    assert 1 < rows[0][1] == rows[1][1] < 8
+
+
+def test_other_models_train_in_half_precision_and_reload_with_peft(other_folder, photos, tmp_path):
+    stock = pytest.importorskip("apasi.train.stock")
+    first_losses, pairs, tuned, adapter = two_iterations(
+        other_folder, photos[:5], "bf16", stock, tmp_path
+    )
+    assert first_losses == pytest.approx([math.log(2)] * 2, abs=1e-5)
+    base = transformers.AutoModelForImageTextToText.from_pretrained(other_folder)
+    exact = Model.load(other_folder, adapter=adapter)
+    expected = logits_of(exact.network, exact, photos[0])
+    untuned = oracles.relative_gap(logits_of(base.to(exact.device), exact, photos[0]), expected)
+    assert oracles.relative_gap(logits_of(tuned, pairs.model, photos[0]), expected) < untuned / 2
+    plain_peft = peft.PeftModel.from_pretrained(base, adapter)
+    assert oracles.relative_gap(logits_of(plain_peft, exact, photos[0]), expected) < 1e-4
+
+
+def test_a_model_with_no_known_projector_trains_lora_alone(
+    other_folder, photos, tmp_path, monkeypatch, caplog
+):
+    stock = pytest.importorskip("apasi.train.stock")
+    monkeypatch.setattr("apasi.engine.families.other.PROJECTORS", ())
+    _, pairs, tuned, adapter = two_iterations(other_folder, photos[:2], "fp32", stock, tmp_path)
+    assert "only its language model is trained" in caplog.text
+    assert all("lora_" in name for name in trained(tuned))
+    reloaded = Model.load(other_folder, adapter=adapter).network
+    ours, theirs = (logits_of(network, pairs.model, photos[0]) for network in (reloaded, tuned))
+    assert oracles.relative_gap(ours, theirs) < 1e-4

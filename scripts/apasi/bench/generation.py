@@ -9,7 +9,9 @@ from random import Random
 
 from apasi.bench.standins import OBJECTS
 from apasi.bench.subject import PROMPT, Subject, sentence
-from apasi.engine.generation import Generator, Request
+from apasi.engine import plain
+from apasi.engine.asking import Draft, Request
+from apasi.engine.generation import Generator
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision, save_pictures
 from apasi.records.files import Record
@@ -21,14 +23,7 @@ def _plain(model: Model, requests: list[Request], batch: int) -> list[list[int]]
     answers = []
     for first in range(0, len(requests), batch):
         part = requests[first : first + batch]
-        inputs = model.processor(
-            text=[f"{model.render(r.prompt, bool(r.photo))} {r.start}".strip() for r in part],
-            images=[[r.photo.open()] for r in part if r.photo] or None,
-            add_special_tokens=False,
-            padding=True,
-            padding_side="left",
-            return_tensors="pt",
-        ).to(model.device, model.dtype)
+        inputs = plain.inputs_of(model, part, [Draft(model, 0, r).start for r in part])
         longest = max(request.max_new_tokens for request in part)
         ids = model.network.generate(
             **inputs, do_sample=False, max_new_tokens=longest, eos_token_id=None
@@ -76,7 +71,7 @@ def describe(subject: Subject) -> list[Record]:
         Request(PROMPT, photo, min(256, round(118 * rng.lognormvariate(0, 0.25))))
         for photo in subject.photos(subject.count(on_cpu=48, on_gpu=384))
     ]
-    batches = [48, 96] if subject.on_gpu else [24, 48]
+    batches = subject.peer_batches(on_cpu=[24, 48], on_gpu=[48, 96])
     return _compare(subject, "describe", requests, batches, stored=not subject.on_gpu)
 
 
@@ -101,4 +96,5 @@ def questions(subject: Subject) -> list[Record]:
         for photo in subject.photos(subject.count(on_cpu=2, on_gpu=64))
         for _ in range(QUESTIONS_A_PHOTO)
     ]
-    return _compare(subject, "questions", requests, [32, 64] if subject.on_gpu else [6])
+    batches = subject.peer_batches(on_cpu=[6], on_gpu=[32, 64])
+    return _compare(subject, "questions", requests, batches)

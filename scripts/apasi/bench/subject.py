@@ -19,6 +19,7 @@ from apasi.records.files import Record, file_digest
 from apasi.records.photos import Photo
 
 CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+GPU_SHAPE = "llava-1.5-7b"
 PROMPT = "the old dog is near a small red table and a cat is on the chair"
 Result = TypeVar("Result")
 
@@ -36,9 +37,24 @@ class Subject:
     def load(self) -> Model:
         gc.collect()
         torch.cuda.empty_cache()
-        if self.name or not self.on_gpu:
-            return Model.load(Path(self.name or CPU_MODEL), "bf16" if self.on_gpu else "fp32")
-        return Model(*standins.build(standins.LLAVA_7B, torch.bfloat16, best_device()))
+        if self.shape:
+            if not self.on_gpu:
+                raise UserError(f"The shape of {self.name} needs a GPU. Leave out --model.")
+            return Model(*standins.build(self.shape, torch.bfloat16, best_device()))
+        model = Model.load(Path(self.name or CPU_MODEL), "bf16" if self.on_gpu else "fp32")
+        if not model.is_fast:
+            raise UserError(f"The fast engine does not run {self.name}. Choose another --model.")
+        return model
+
+    @property
+    def shape(self) -> standins.Shape | None:
+        """Of a stand-in with random weights."""
+        return standins.FULL_SIZE.get(self.name or (GPU_SHAPE if self.on_gpu else CPU_MODEL))
+
+    def peer_batches(self, on_cpu: list[int], on_gpu: list[int]) -> list[int]:
+        """Those to try. A photo takes LLaVA-1.6 four times the memory."""
+        share = 4 if self.shape and self.shape.family == "llava-next" else 1
+        return sorted({max(1, size // share) for size in (on_gpu if self.on_gpu else on_cpu)})
 
     def count(self, on_cpu: int, on_gpu: int) -> int:
         return max(1, round(self.scale * (on_gpu if self.on_gpu else on_cpu)))

@@ -22,10 +22,9 @@ SHARED: Record = {
     "warmup": 0.05,
     "dropout": 0.0,
 }
-SHARED |= {"projector_lr": 2e-5, "max_grad_norm": 0.0, "max_length": 2048}
+SHARED |= {"projector_lr": 2e-5, "max_grad_norm": 0.0, "max_length": 4096}
 ON_CPU: Record = SHARED | {"batch": 4, "lr": 3e-5, "rank": 16, "alpha": 32}
 ON_GPU: Record = SHARED | {"batch": 64, "lr": 4e-7, "rank": 128, "alpha": 256}
-PEER_MICRO_BATCHES = {False: (1, 2), True: (2, 4)}  # by whether there is a GPU
 
 
 def _pair(photo: Photo) -> Record:
@@ -61,7 +60,7 @@ def _train(
 def train(subject: Subject) -> list[Record]:
     settings = ON_GPU if subject.on_gpu else ON_CPU
     photos = subject.photos(subject.count(on_cpu=4, on_gpu=128))
-    sizes = PEER_MICRO_BATCHES[subject.on_gpu]
+    sizes = subject.peer_batches(on_cpu=[1, 2], on_gpu=[2, 4])
     # A short epoch warms each side up, and finds the peer's best micro-batch.
     trial = photos[: 16 if subject.on_gpu else 2], settings | {"epochs": 1}
     for size in (None, *sizes) if subject.on_gpu else (None,):

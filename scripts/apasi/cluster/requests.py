@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from apasi.cluster.site import Site
+from apasi.plan.models import training_engine
 from apasi.records.spec import Spec
 
 Request = Callable[[Spec, int], int | str]
@@ -20,7 +21,7 @@ TRAINED_SHARE = 0.05
 
 
 def gpus(spec: Spec, site: Site) -> int:
-    return site.train_gpus if spec.stage == "train" and spec.settings["engine"] == "fast" else 1
+    return site.train_gpus if spec.stage == "train" and training_engine(spec) == "fast" else 1
 
 
 def weights_gb(spec: Spec) -> float:

@@ -33,7 +33,7 @@ class UnmergedLinear(nn.Linear):
         return super().forward(input) + F.linear(F.linear(input, self.down), self.up)
 
 
-def apply(folder: Path, network: Any, projector: str) -> None:
+def apply(folder: Path, network: Any, projector: str | None) -> None:
     stored, scale = _read(folder)
     weights = {name.removeprefix(PEFT_PREFIX): tensor for name, tensor in stored.items()}
     for name in [name.removesuffix(DOWN) for name in weights if name.endswith(DOWN)]:
@@ -43,18 +43,24 @@ def apply(folder: Path, network: Any, projector: str) -> None:
             layer.weight.data.addmm_(up.to(layer.weight), down.to(layer.weight))
         else:
             network.set_submodule(name, UnmergedLinear(layer, down, up))
-    keep_in_fp32(network, projector).load_state_dict(
-        {name.removeprefix(f"model.{projector}."): tensor for name, tensor in weights.items()}
-    )
+    if projector:
+        keep_in_fp32(network, projector).load_state_dict(
+            {name.removeprefix(f"model.{projector}."): tensor for name, tensor in weights.items()}
+        )
 
 
 def keep_in_fp32(network: Any, projector: str) -> nn.Module:
     """The projector as fp32 weights, inside a network of any precision."""
     module, dtype = network.model.get_submodule(projector), network.dtype
     if next(module.parameters()).dtype != torch.float32:
-        module.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+        module.register_forward_pre_hook(_in_own_precision)
         module.register_forward_hook(lambda _, __, output: output.to(dtype))
     return module.float()
+
+
+def _in_own_precision(module: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """That is fp32, until DeepSpeed rounds its working copy of the weights."""
+    return inputs[0].to(next(module.parameters()).dtype), *inputs[1:]
 
 
 def save(

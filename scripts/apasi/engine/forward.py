@@ -81,7 +81,7 @@ def row_states(model: Model, row: Row, keeper: Keeper | None = None) -> Tensor:
     embeds = model.decoder.embed_tokens(row.ids)
     if row.pictures:
         is_image = row.ids == model.network.config.image_token_id
-        seen = model.family.embed(row.pictures).to(embeds.dtype)
+        seen = model.fast.embed(row.pictures).to(embeds.dtype)
         embeds = embeds.masked_scatter(is_image[:, None], seen)
     with attention(model, TREE_ATTENTION):
         return model.decoder(

@@ -1,56 +1,44 @@
 """Greedy answers to any mix of requests. A slot is refilled as soon as its answer ends."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby, islice
 
 import torch
 
-from apasi.engine import selfcheck
+from apasi.engine import plain, selfcheck
+from apasi.engine.asking import Answer, Draft, Request
 from apasi.engine.device import Device
 from apasi.engine.families.base import Picture
 from apasi.engine.model import Model
-from apasi.engine.slots import Slots, slots_that_fit
+from apasi.engine.slots import Prefilled, Slots, slots_that_fit
 from apasi.engine.trees import GPU_BLOCK, Row, pack, shared_tree
 from apasi.engine.vision import Vision
 from apasi.progress import Progress
-from apasi.records.photos import Photo
 
 # A dense mask computes the masked part of a row too, so its rows are short.
 ROW_TOKENS = {Device.CPU: 512, Device.OLD_GPU: 2048, Device.GPU: 8192}
+TREE_TOKENS = 8192  # of text. A photo with more questions than that starts another tree.
 SPARE_TOKENS = 32  # lets later prompts be a little longer than the first without a new cache
 REFILLS_A_CACHE = 16  # a refill waits until this share of the slots is free, to fill its row
 
 
-@dataclass(frozen=True)
-class Request:
-    prompt: str
-    photo: Photo | None
-    max_new_tokens: int
-    start: str = ""  # text that the answer continues
-    is_complete: Callable[[str], bool] | None = None  # asked of the new text after each token
-    image_last: bool = False  # the photo follows the prompt
-
-
-@dataclass(frozen=True)
-class Answer:
-    ids: list[int]
-    text: str  # the new text alone, with any space that joins it to `start`
-    finished: bool  # the model ended it, not a limit or `is_complete`
-
-
 @dataclass
-class _Task:
-    number: int
-    request: Request
+class _Group:
+    """Drafts that enter one row together, so that their image's tokens are computed once."""
+
     picture: Picture | None
-    prompt: list[int]
-    new: list[int] = field(default_factory=list)
+    drafts: list[Draft]
+    prompts: list[list[int]]
+
+    @property
+    def longest(self) -> int:
+        return max(map(len, self.prompts))
 
     @property
     def room(self) -> int:
-        return len(self.prompt) + self.request.max_new_tokens
+        return self.longest + max(draft.request.max_new_tokens for draft in self.drafts)
 
 
 class Generator:
@@ -71,29 +59,47 @@ class Generator:
     def as_they_end(self, requests: list[Request], label: str) -> Iterator[tuple[int, Answer]]:
         """Each answer with the number of its request."""
         progress = Progress(label, len(requests), "answer")
-        coming = self._tasks(requests)
-        waiting = deque(islice(coming, 1))
-        longest = max((request.max_new_tokens for request in requests), default=0)
-        while waiting:
-            self._make_room(len(waiting[0].prompt) + longest, len(requests) - progress.count)
-            for task in self._run(waiting, coming, progress):
-                finished = task.new[-1] in self.model.end_ids
-                yield task.number, Answer(task.new, self._text(task), finished)
+        drafts = [Draft(self.model, number, request) for number, request in enumerate(requests)]
+        if self.model.is_fast:
+            ended = self._written(drafts, progress)
+        else:
+            ended = plain.written(self.model, drafts, self.most_slots, self.repetition_penalty)
+        for draft in progress.over(ended):
+            yield draft.number, draft.answer()
 
-    def _tasks(self, requests: list[Request]) -> Iterator[_Task]:
-        """A photo's requests together, so that they share a trunk; the longest first."""
-        by_photo: dict[Photo | None, list[int]] = defaultdict(list)
-        for number, request in sorted(enumerate(requests), key=lambda item: -len(item[1].start)):
-            by_photo[request.photo].append(number)
-        pictures = self.vision.pictures(photo for photo in by_photo if photo)
-        for photo, numbers in by_photo.items():
-            picture = next(pictures) if photo else None
-            for number in numbers:
-                request = requests[number]
-                ids = self.model.prompt_ids(request.prompt, picture)
-                if request.start:
-                    ids += self.model.answer_ids(request.start, finished=False)
-                yield _Task(number, request, picture, ids)
+    def _written(self, drafts: list[Draft], progress: Progress) -> Iterator[Draft]:
+        coming = self._groups(drafts)
+        waiting = deque(islice(coming, 1))
+        longest = max((draft.request.max_new_tokens for draft in drafts), default=0)
+        while waiting:
+            self._make_room(waiting[0].longest + longest, len(drafts) - progress.count)
+            yield from self._run(waiting, coming, progress)
+
+    def _groups(self, drafts: list[Draft]) -> Iterator[_Group]:
+        """The longest starts first. Photos are told apart by their content."""
+        by_photo: dict[str | None, list[Draft]] = defaultdict(list)
+        for draft in sorted(drafts, key=lambda draft: -len(draft.start)):
+            by_photo[draft.request.photo.sha256 if draft.request.photo else None].append(draft)
+        photos = (own[0].request.photo for own in by_photo.values())
+        pictures = self.vision.pictures(photo for photo in photos if photo)
+        for digest, own in by_photo.items():
+            picture = next(pictures) if digest else None
+            shared, tokens = _Group(picture, [], []), 0
+            for draft in own:
+                request = draft.request
+                ids = self.model.prompt_ids(request.prompt, picture, request.image_last)
+                ids += draft.start
+                if picture is None or request.image_last:  # no image is in the common start
+                    yield _Group(picture, [draft], [ids])
+                    continue
+                if tokens > TREE_TOKENS:
+                    yield shared
+                    shared, tokens = _Group(picture, [], []), 0
+                shared.drafts.append(draft)
+                shared.prompts.append(ids)
+                tokens += len(ids) - len(picture["ids"])
+            if shared.drafts:
+                yield shared
 
     def _make_room(self, tokens: int, answers: int) -> None:
         if self.slots is None or self.slots.room < tokens:
@@ -103,80 +109,76 @@ class Generator:
             self.slots = Slots(self.model, count, room, self.repetition_penalty)
 
     def _run(
-        self, waiting: deque[_Task], coming: Iterator[_Task], progress: Progress
-    ) -> Iterator[_Task]:
-        """Yield tasks as they end, until none is left or the next needs a larger cache."""
+        self, waiting: deque[_Group], coming: Iterator[_Group], progress: Progress
+    ) -> Iterator[Draft]:
+        """Yield drafts as they end, until none is left or the next needs a larger cache."""
         slots = self.slots
         assert slots is not None
-        running: dict[int, _Task] = {}
+        running: dict[int, Draft] = {}
+        # A row's last group may outnumber the free slots. The rest wait here, already computed.
+        held: list[Draft] = []
+        prefilled: Prefilled | None = None
 
         def next_fits() -> bool:
             return bool(waiting) and waiting[0].room <= slots.room
 
-        def take_row(most: int) -> list[_Task]:
-            tasks: list[_Task] = []
+        def take_row(free: int) -> list[_Group]:
+            groups: list[_Group] = []
             budget = ROW_TOKENS[self.model.device_kind]
-            while next_fits() and len(tasks) < most:
-                photo = waiting[0].request.photo
-                if not (tasks and photo and photo == tasks[-1].request.photo):  # a new trunk
-                    budget -= len(waiting[0].prompt)
-                    if tasks and budget < 0:
-                        break
-                tasks.append(waiting.popleft())
+            while next_fits() and free > 0:
+                budget -= waiting[0].longest
+                if groups and budget < 0:
+                    break
+                groups.append(waiting.popleft())
+                free -= len(groups[-1].drafts)
                 waiting.extend(islice(coming, 1))
                 progress.advance(0)
-            return tasks
+            return groups
 
-        while running or next_fits():
+        while running or held or next_fits():
             free = [slot for slot in range(slots.count) if slot not in running]
             if len(free) >= slots.count / REFILLS_A_CACHE:
-                while tasks := take_row(len(free)):
-                    taken, free = free[: len(tasks)], free[len(tasks) :]
-                    self._start(slots, taken, tasks)
-                    running |= zip(taken, tasks, strict=True)
+                while free and (held or next_fits()):
+                    if prefilled:
+                        prefilled = slots.fill_from(taken := free[: len(held)], prefilled)
+                    else:
+                        groups = take_row(len(free))
+                        held = [draft for group in groups for draft in group.drafts]
+                        prefilled = self._start(slots, taken := free[: len(held)], groups, held)
+                    running |= zip(taken, held, strict=False)
+                    free, held = free[len(taken) :], held[len(taken) :]
             tokens = slots.token.tolist()
-            for slot, task in list(running.items()):
-                task.new.append(tokens[slot])
-                if self._has_ended(task):
+            for slot, draft in list(running.items()):
+                if draft.add(tokens[slot]):
                     slots.free(slot)
-                    progress.advance()
                     yield running.pop(slot)
-            if not next_fits():
+            if not (held or next_fits()):
                 _close_gaps(slots, running)
             if running:
                 slots.step(max(running) + 1)
                 progress.advance(0, f"{len(running)} being written")
 
-    def _start(self, slots: Slots, taken: list[int], tasks: list[_Task]) -> None:
-        row = self._row(tasks)
+    def _start(
+        self, slots: Slots, taken: list[int], groups: list[_Group], drafts: list[Draft]
+    ) -> Prefilled | None:
+        row = self._row(groups)
         if self.check_first:
             self.check_first = False
-            asked = [
-                selfcheck.Asked(t.request.prompt, t.request.photo, t.request.start) for t in tasks
-            ]
-            selfcheck.check_slots(self.model, slots, taken, row, asked)
-        slots.fill(taken, row)
+            requests = [draft.request for draft in drafts[: len(taken)]]
+            selfcheck.check_slots(self.model, slots, taken, row, requests)
+        return slots.fill(taken, row)
 
-    def _row(self, tasks: list[_Task]) -> Row:
-        groups = [list(group) for _, group in groupby(tasks, lambda task: task.request.photo)]
-        trees = [shared_tree([task.prompt for task in g], g[0].picture) for g in groups]
-        for task in tasks:
-            task.picture = None  # only the cache needs it from here on
+    def _row(self, groups: list[_Group]) -> Row:
+        trees = []
+        for is_blind, alike in groupby(groups, lambda group: group.picture is None):
+            if is_blind:  # these share the template's start
+                trees.append(shared_tree([ids for group in alike for ids in group.prompts], None))
+            else:
+                trees += [shared_tree(group.prompts, group.picture) for group in alike]
         return pack(self.model, trees)
 
-    def _has_ended(self, task: _Task) -> bool:
-        request = task.request
-        if task.new[-1] in self.model.end_ids or len(task.new) == request.max_new_tokens:
-            return True
-        return request.is_complete is not None and request.is_complete(self._text(task))
 
-    def _text(self, task: _Task) -> str:
-        # Decoded alone, the first new token can lose the space before it.
-        before = task.prompt[-4:] if task.request.start else []
-        return self.model.decode(before + task.new)[len(self.model.decode(before)) :]
-
-
-def _close_gaps(slots: Slots, running: dict[int, _Task]) -> None:
+def _close_gaps(slots: Slots, running: dict[int, Draft]) -> None:
     """Keep the last answers in the first slots, so that a step computes no free slot."""
     for target in range(len(running)):
         if target not in running:

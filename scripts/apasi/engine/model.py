@@ -1,19 +1,21 @@
 """A loaded model: its network, its processor and its text as tokens."""
 
-from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import torch
 import transformers
 from huggingface_hub.errors import StrictDataclassError
 from PIL import Image
+from safetensors import SafetensorError
 
 from apasi.engine import adapters
 from apasi.engine.device import Device, best_device, check_device, kind_of
-from apasi.engine.families import FAMILIES
-from apasi.engine.families.base import Picture
+from apasi.engine.families import family_of
+from apasi.engine.families.base import Family, FastFamily, Picture
 from apasi.errors import UserError
+from apasi.progress import log
 from apasi.records.files import Record
 from apasi.records.spec import Spec
 
@@ -24,13 +26,31 @@ class Model:
     def __init__(self, network: Any, processor: Any) -> None:
         self.network = network.eval().requires_grad_(False)
         self.processor, self.tokenizer = processor, processor.tokenizer
-        self.family = FAMILIES[network.config.model_type](network, processor)
+        self.family = _family(network.config)(network, processor)
+        self.end_ids = self.family.end_ids()
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        # Decoding is greedy, whatever sampling or penalty the model comes with.
+        network.generation_config = transformers.GenerationConfig(
+            bos_token_id=self.tokenizer.bos_token_id,
+            eos_token_id=list(self.end_ids),
+            pad_token_id=self.tokenizer.pad_token_id,
+        )
         self.decoder = network.get_decoder()
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
         self.device_kind = kind_of(self.device)
         # By default cuDNN rounds the tower's fp32 convolution to 10 bits.
         torch.backends.cudnn.allow_tf32 = False
+
+    @property
+    def is_fast(self) -> bool:
+        return isinstance(self.family, FastFamily)
+
+    @property
+    def fast(self) -> FastFamily:
+        assert isinstance(self.family, FastFamily)
+        return self.family
 
     @property
     def on_gpu(self) -> bool:
@@ -51,21 +71,30 @@ class Model:
         check_device(precision)
         transformers.logging.disable_progress_bar()
         try:
-            kind = transformers.AutoConfig.from_pretrained(folder).model_type
-            if kind not in FAMILIES:
-                raise ValueError(f"its type is {kind}, not one of {', '.join(FAMILIES)}")
-            options = FAMILIES[kind].processor_options | (processor_options or {})
-            processor = FAMILIES[kind].load_processor(folder, options)
-            _check_options(processor, options)
+            config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            family = _family(config)
+            options = family.processor_options | (processor_options or {})
+            processor = family.load_processor(folder, options)
             network = transformers.AutoModelForImageTextToText.from_pretrained(
-                folder, dtype=DTYPES[precision], device_map=best_device(), use_safetensors=True
+                folder,
+                dtype=DTYPES[precision],
+                device_map=best_device(),
+                use_safetensors=True,
+                trust_remote_code=False,
             )
-        except (OSError, ValueError) as error:
+            model = cls(network, processor)
+        except (ImportError, OSError, SafetensorError, ValueError) as error:
             raise UserError(
                 f"Cannot load the model in {folder.resolve()}: {error}\n"
-                "Set `model` to SmolVLM or LLaVA-1.5 in the transformers format, with safetensors."
+                "Set `model` to an image-text model that transformers loads, with safetensors."
             ) from error
-        model = cls(network, processor)
+        _check_options(model, options)
+        if not model.is_fast:
+            log.warning(
+                "This %s model is of no family that the fast engine runs. It answers through plain "
+                "generate() and trains with `engine: trl`, which is slower.",
+                config.model_type,
+            )
         if adapter:
             adapters.apply(adapter, network, model.family.projector)
         return model
@@ -78,20 +107,16 @@ class Model:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
-    @cached_property
-    def end_ids(self) -> list[int]:
-        """The tokens that end an answer. Training appends the first."""
-        ids = self.network.generation_config.eos_token_id
-        return [ids] if isinstance(ids, int) else list(ids)
-
-    def render(self, prompt: str, with_image: bool) -> str:
+    def render(self, prompt: str, with_image: bool, image_last: bool = False) -> str:
         # A marker in the user's own text would stand for an image that is not there.
-        while self.processor.image_token in prompt:
-            prompt = prompt.replace(self.processor.image_token, "")
-        return self.family.render(prompt.strip(), with_image)
+        while self.family.marker in prompt:
+            prompt = prompt.replace(self.family.marker, "")
+        return self.family.render(prompt.strip(), with_image, image_last)
 
-    def prompt_ids(self, prompt: str, picture: Picture | None) -> list[int]:
-        text = self.render(prompt, with_image=picture is not None)
+    def prompt_ids(
+        self, prompt: str, picture: Picture | None, image_last: bool = False
+    ) -> list[int]:
+        text = self.render(prompt, picture is not None, image_last)
         ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False)
         if picture is not None:
             marker = ids.index(self.network.config.image_token_id)
@@ -110,14 +135,19 @@ class Model:
         )
 
 
-def _check_options(processor: Any, options: Record) -> None:
-    images = processor.image_processor
-    if unknown := [name for name in options if not hasattr(images, name)]:
+def _family(config: Any) -> type[Family]:
+    return resolve_name(family_of(config.to_dict()))
+
+
+def _check_options(model: Model, options: Record) -> None:
+    images = model.processor.image_processor
+    known = images.valid_kwargs.__annotations__
+    if unknown := [name for name in options if not (name in known or hasattr(images, name))]:
         raise UserError(
             f"`processor.{unknown[0]}` is not an option of this model's image processor. "
-            f"Its options are {', '.join(images.to_dict())}."
+            f"Its options are {', '.join(known)}."
         )
     try:
-        processor(text=[processor.image_token], images=[[Image.new("RGB", (32, 24))]])
+        model.processor(text=[model.render("", True)], images=[[Image.new("RGB", (64, 48))]])
     except (StrictDataclassError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"The image processor refuses `processor: {options}`: {error}") from error

@@ -3,18 +3,17 @@
 The GPU's kernels depend on the card and the torch build, and tests rarely see either.
 """
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
+from apasi.engine import plain
+from apasi.engine.asking import Request
 from apasi.engine.forward import attention, logps_of
 from apasi.engine.model import Model
 from apasi.engine.slots import Slots
 from apasi.engine.trees import Row
 from apasi.errors import UserError
 from apasi.progress import log
-from apasi.records.photos import Photo
 
 # Mean gap in a token's log-probability. Rounding alone has been seen to give 0.04 in bf16 and
 # 0.006 in fp16; a wrong mask or wrong positions, 0.17 or more.
@@ -23,32 +22,13 @@ FORCED_TEXT = "There is a dog on the table, and a cat is near the window."
 ANSWERS_CHECKED = 8
 
 
-@dataclass(frozen=True)
-class Asked:
-    prompt: str
-    photo: Photo | None
-    start: str = ""
+def plain_logps(model: Model, request: Request, answer: list[int]) -> Tensor:
+    with attention(model, "sdpa"):
+        return plain.logps(model, request, answer)
 
 
-@torch.no_grad()
-def plain_logps(model: Model, asked: Asked, answer: list[int]) -> Tensor:
-    """Each answer token's log-probability, from the photo and with none of the engine."""
-    inputs = model.processor(
-        text=[model.render(asked.prompt, with_image=asked.photo is not None)],
-        images=[[asked.photo.open()]] if asked.photo else None,
-        add_special_tokens=False,
-        return_tensors="pt",
-    ).to(model.device, model.dtype)
-    start = model.answer_ids(asked.start, finished=False) if asked.start else []
-    ids = torch.tensor([inputs["input_ids"][0].tolist() + start + answer], device=model.device)
-    inputs.update(input_ids=ids, attention_mask=torch.ones_like(ids))
-    with attention(model, "sdpa"), model.autocast():
-        logits = model.network(**inputs, use_cache=False, logits_to_keep=len(answer) + 1).logits
-    return logps_of(ids[0, ids.shape[1] - len(answer) :], logits[0, -len(answer) - 1 : -1])
-
-
-def compare(model: Model, ours: Tensor, plain: Tensor, work: str) -> None:
-    gap, tolerance = float((ours - plain).abs().mean()), TOLERANCE[model.dtype]
+def compare(model: Model, ours: Tensor, theirs: Tensor, work: str) -> None:
+    gap, tolerance = float((ours - theirs).abs().mean()), TOLERANCE[model.dtype]
     if not gap <= tolerance:
         device = torch.cuda.get_device_name() if model.device.type == "cuda" else "the CPU"
         raise UserError(
@@ -60,7 +40,9 @@ def compare(model: Model, ours: Tensor, plain: Tensor, work: str) -> None:
     log.info("Self-check of %s passed: %.2g a token from the plain pass.", work, gap)
 
 
-def check_slots(model: Model, slots: Slots, taken: list[int], row: Row, asked: list[Asked]) -> None:
+def check_slots(
+    model: Model, slots: Slots, taken: list[int], row: Row, asked: list[Request]
+) -> None:
     """Fill the slots and feed them a fixed text, whose unlikely tokens show faults best."""
     slots.fill(taken, row)
     forced = model.answer_ids(FORCED_TEXT, finished=False)
@@ -70,5 +52,5 @@ def check_slots(model: Model, slots: Slots, taken: list[int], row: Row, asked: l
         slots.token[taken] = token
         steps.append(logps_of(slots.token[watched], model.network.lm_head(slots.state[watched])))
         slots.step(max(taken) + 1)
-    plain = [plain_logps(model, one, forced) for one in asked[-ANSWERS_CHECKED:]]
-    compare(model, torch.stack(steps, dim=1), torch.stack(plain), "generation")
+    theirs = [plain_logps(model, one, forced) for one in asked[-ANSWERS_CHECKED:]]
+    compare(model, torch.stack(steps, dim=1), torch.stack(theirs), "generation")

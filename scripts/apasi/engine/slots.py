@@ -1,6 +1,7 @@
 """A fixed key-value cache in which each running answer owns a slot."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn.attention.flex_attention import BlockMask
 from transformers import AttentionInterface, RepetitionPenaltyLogitsProcessor
 
-from apasi.engine.forward import attend, attention, row_states
+from apasi.engine.forward import Keeper, attend, attention, row_states
 from apasi.engine.model import Model
 from apasi.engine.trees import GPU_BLOCK, Row
 
@@ -31,7 +32,17 @@ def slots_that_fit(model: Model, room: int) -> int:
         return max(1, min(CPU_SLOTS, CPU_CACHE_BYTES // slot_bytes))
     torch.cuda.empty_cache()
     free = torch.cuda.mem_get_info()[0] - GPU_WORKING_BYTES
-    return max(1, min(GPU_SLOTS, free // slot_bytes))
+    return max(1, min(GPU_SLOTS, free // slot_bytes - 1))  # a `Prefilled` is about one slot's size
+
+
+@dataclass(frozen=True)
+class Prefilled:
+    """Branches of a row that were computed when no slot was free for them."""
+
+    layers: list[tuple[Tensor, Tensor]]  # keys and values, [1, heads, cells, width]
+    paths: list[list[int]]
+    next_position: list[int]
+    state: Tensor
 
 
 class Slots:
@@ -61,32 +72,60 @@ class Slots:
             self.block_mask = self._block_mask()
             self.replay = self._captured_step()
 
-    def fill(self, slots: list[int], row: Row) -> None:
-        """Start one answer for each branch of the row."""
-
-        def column(values: list[int]) -> Tensor:
-            return torch.tensor(values, device=self.model.device)
-
-        lengths = column([len(path) for path in row.paths])
-        cells = column([cell for path in row.paths for cell in path])
-        indexes = column([index for path in row.paths for index in range(len(path))])
-        chosen = column(slots)
-        owners = chosen.repeat_interleave(lengths)
+    def fill(self, slots: list[int], row: Row) -> Prefilled | None:
+        """Start one answer in each slot, from the row's first branches. Returns the other ones."""
+        write, layers = self._writer(slots, row.paths), []
+        # From the trunk of the first branch that gets no slot.
+        first = min((path[0] for path in row.paths[len(slots) :]), default=len(row.ids))
 
         def keep(layer: int, key: Tensor, value: Tensor) -> None:
+            write(layer, key, value)
+            layers.append((key[:, :, first:].clone(), value[:, :, first:].clone()))
+
+        state = row_states(self.model, row, keep)[self._column([path[-1] for path in row.paths])]
+        paths = [[cell - first for cell in path] for path in row.paths]
+        return self._begin(slots, Prefilled(layers, paths, row.next_position, state))
+
+    def fill_from(self, slots: list[int], prefilled: Prefilled) -> Prefilled | None:
+        """As `fill`, with nothing to compute."""
+        write = self._writer(slots, prefilled.paths)
+        for layer, (key, value) in enumerate(prefilled.layers):
+            write(layer, key, value)
+        return self._begin(slots, prefilled)
+
+    def _column(self, values: list[int]) -> Tensor:
+        return torch.tensor(values, device=self.model.device)
+
+    def _writer(self, slots: list[int], paths: list[list[int]]) -> Keeper:
+        paths = paths[: len(slots)]
+        cells = self._column([cell for path in paths for cell in path])
+        indexes = self._column([index for path in paths for index in range(len(path))])
+        owners = self._column(slots).repeat_interleave(self._column(list(map(len, paths))))
+
+        def write(layer: int, key: Tensor, value: Tensor) -> None:
             for cache, new in zip(self.cache[layer], (key, value), strict=True):
                 cache[owners, :, indexes] = new[0].transpose(0, 1)[cells]
 
-        state = row_states(self.model, row, keep)[column([path[-1] for path in row.paths])]
-        token = self.model.network.lm_head(state).argmax(-1)
-        self.state[chosen], self.token[chosen], self.written[chosen] = state, token, token[:, None]
-        self.index[chosen], self.position[chosen] = lengths, column(row.next_position)
+        return write
+
+    def _begin(self, slots: list[int], prefilled: Prefilled) -> Prefilled | None:
+        count, chosen = len(slots), self._column(slots)
+        paths, position, state = prefilled.paths, prefilled.next_position, prefilled.state
+        token = self.model.network.lm_head(state[:count]).argmax(-1)
+        self.state[chosen], self.token[chosen] = state[:count], token
+        self.written[chosen] = token[:, None]
+        self.index[chosen] = self._column([len(path) for path in paths[:count]])
+        self.position[chosen] = self._column(position[:count])
+        if count == len(paths):
+            return None
+        return Prefilled(prefilled.layers, paths[count:], position[count:], state[count:])
 
     def free(self, slot: int) -> None:
         self.index[slot] = 0
 
     def move(self, source: int, target: int) -> None:
-        self.cache[:, :, target] = self.cache[:, :, source]
+        filled = int(self.index[source])
+        self.cache[:, :, target, :, :filled] = self.cache[:, :, source, :, :filled]
         for column in (self.token, self.index, self.position, self.written):
             column[target] = column[source]
         self.free(source)

@@ -64,7 +64,7 @@ def pack(model: Model, trees: list[Tree]) -> Row:
 
     for number, tree in enumerate(trees):
         trunk = add(tree.trunk, number, 0)
-        positions.append(model.family.positions(tree.trunk, tree.picture))
+        positions.append(model.fast.positions(tree.trunk, tree.picture))
         axes, fork = len(positions[-1]), int(positions[-1].max()) + 1
         for branch, tokens in enumerate(tree.branches, 1):
             path = trunk + add(tokens, number, branch)

@@ -7,16 +7,19 @@ from itertools import islice
 from pathlib import Path
 
 import torch
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from apasi.engine.families.base import Picture
 from apasi.engine.model import Model
+from apasi.errors import UserError
 from apasi.records.files import atomic
 from apasi.records.photos import Photo
 
 GPU_BATCH = 8
+LARGE_PHOTO = (2048, 2048)
 
 
 class Vision:
@@ -32,9 +35,22 @@ class Vision:
 
     def pixels(self, photo: Photo) -> dict[str, Tensor]:
         """The processor's output for a photo with no other text."""
+        try:
+            return self._processed(photo.open())
+        except ValueError as error:  # Qwen2-VL's, on a photo 200 times as wide as it is high
+            raise UserError(
+                f"The model's processor refuses {Path(photo.image).resolve()}: {error}. "
+                "Replace it, or leave it out of the study."
+            ) from error
+
+    def most_tokens(self) -> int:
+        """What a large photo takes in a prompt."""
+        return self._processed(Image.new("RGB", LARGE_PHOTO))["input_ids"].shape[1]
+
+    def _processed(self, image: Image.Image) -> dict[str, Tensor]:
         return self.processor(
-            text=[self.processor.image_token],
-            images=[[photo.open()]],
+            text=[self.model.family.marker],
+            images=[[image]],
             add_special_tokens=False,
             return_tensors="pt",
         )
@@ -59,7 +75,7 @@ class Vision:
 
     @torch.no_grad()
     def _look(self, batch: list[dict[str, Tensor]]) -> list[Picture]:
-        seen = self.model.family.look(batch) if batch else []
+        seen = self.model.fast.look(batch) if batch else []
         return [one | {"ids": item["input_ids"][0]} for one, item in zip(seen, batch, strict=True)]
 
 

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
+from apasi.engine.families import OTHER, family_of
 from apasi.plan.specs import Plan
-from apasi.records.files import Record
-from apasi.records.spec import Input
+from apasi.records.files import Record, read_json
+from apasi.records.spec import Input, Spec
 
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 SIZE_IN_NAME = re.compile(r"[-_](\d+(?:\.\d+)?)([bm])(?![a-z])")
@@ -19,6 +20,16 @@ def model(plan: Plan, run: Record) -> Input:
     settings = {"id": run["model"], "revision": run["revision"]}
     hints = {"files": MODEL_FILES, "cache": plan.hub_cache and str(plan.hub_cache)}
     return plan.add("model", settings, hints=hints).output("files")
+
+
+def is_fast(spec: Spec) -> bool:
+    """Whether the fast engine runs the spec's model. Until it is downloaded, that is assumed."""
+    config = spec.path("model") / "config.json"
+    return not config.exists() or family_of(read_json(config)) != OTHER
+
+
+def training_engine(spec: Spec) -> str:
+    return spec.settings["engine"] if is_fast(spec) else "trl"
 
 
 def billions_of_parameters(run: Record) -> float:

@@ -21,8 +21,9 @@ def checked_config(folder: Path) -> Record:
     except (OSError, SafetensorError):
         shapes = {}
     factors = [shape for name, shape in shapes.items() if name.endswith((DOWN, UP))]
-    has_both = 0 < len(factors) < len(shapes)  # the rest is the projector
-    if not (has_both and all(config["r"] in f for f in factors) and all(map(all, shapes.values()))):
+    has_projector = len(factors) < len(shapes)
+    whole = factors and has_projector == bool(config["modules_to_save"])
+    if not (whole and all(config["r"] in f for f in factors) and all(map(all, shapes.values()))):
         raise UserError(
             f"{folder / WEIGHTS} is empty or cut short: it should hold LoRA factors of rank "
             f"{config['r']} and the projector. Delete {folder.parent} to train it again."

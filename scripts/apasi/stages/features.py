@@ -2,7 +2,8 @@
 
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision, save_pictures
-from apasi.progress import Progress
+from apasi.plan.models import is_fast
+from apasi.progress import Progress, log
 from apasi.records.files import Record
 from apasi.records.photos import read_photos
 from apasi.records.spec import Spec
@@ -12,6 +13,9 @@ PHOTOS_A_FILE = 64
 
 def store_features(spec: Spec, shard: int, shards: int) -> list[Record]:
     """The files do not depend on the number of shards, so a rerun keeps those that exist."""
+    if not is_fast(spec):
+        log.info("No features are stored: this model is of no family that the fast engine runs.")
+        return []
     photos = read_photos(spec.path("photos"))
     files = {
         spec.folder / f"from-{first}.safetensors": photos[first : first + PHOTOS_A_FILE]

@@ -32,7 +32,7 @@ class Margins(torch.nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.engine = model
-        self.projector = model.network.model.get_submodule(model.family.projector)
+        self.projector = model.network.model.get_submodule(model.fast.projector)
         self.decoder, self.head = model.decoder, model.network.lm_head
 
     def forward(self, row: Row) -> Tensor:
@@ -108,8 +108,7 @@ def compile_layers(model: Model) -> None:
 def check(pairs: Pairs, numbers: list[int], compiled: bool) -> None:
     model, trees, plain = pairs.model, pairs.trees(numbers), []
     for number, tree in zip(numbers, trees, strict=True):
-        asked = selfcheck.Asked(pairs.records[number]["prompt"], pairs.photos[number])
-        plain += [selfcheck.plain_logps(model, asked, ids) for ids in tree.branches]
+        plain += [selfcheck.plain_logps(model, pairs.request(number), ids) for ids in tree.branches]
     if compiled:
         compile_layers(model)
     selfcheck.compare(model, token_logps(model, pack(model, trees)), torch.cat(plain), "training")

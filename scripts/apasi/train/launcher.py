@@ -4,6 +4,7 @@ import os
 import sys
 
 from apasi.errors import UserError
+from apasi.plan.models import training_engine
 from apasi.records.adapter import checked_config
 from apasi.records.files import remove_unfinished
 from apasi.records.spec import Spec
@@ -13,7 +14,7 @@ def train(spec: Spec) -> None:
     remove_unfinished(spec.work)
     # The adapter is written last. Snakemake deletes `done` if a job is killed as it exits.
     if not (adapter := spec.folder / "adapter").exists():
-        if spec.hints["zero"] or (spec.hints["ranks"] > 1 and spec.settings["engine"] == "fast"):
+        if training_engine(spec) == "fast" and (spec.hints["zero"] or spec.hints["ranks"] > 1):
             _torchrun(spec)
         else:
             from apasi.train.stage import train_adapter

@@ -29,11 +29,14 @@ def fit_rows(pairs: Pairs, execution: Execution) -> int:
         return micro_batch or DENSE_PAIRS_A_ROW
     config = model.decoder.config
     largest = pairs.row([max(range(len(pairs)), key=lambda n: _tree_size(pairs.records[n]))])
+    # The longest text may come with a small photo, where photos differ in their number of tokens.
+    image = min(pairs.vision.most_tokens(), pairs.max_length)
+    tokens = len(largest.ids) - len(largest.pictures[0]["ids"]) + image
     free = 0.9 * (ranks.least(torch.cuda.mem_get_info()[0]) - _bytes_to_come(model, execution))
     activations = ACTIVATIONS * (1 if execution.compiles(model) else UNCOMPILED)
 
     def fitting(kept: int) -> int:
-        layers = len(largest.ids) * config.hidden_size * kept * model.dtype.itemsize
+        layers = tokens * config.hidden_size * kept * model.dtype.itemsize
         return int(free // (layers + len(largest.target) * config.vocab_size * LOGIT_BYTES))
 
     most = fitting(config.num_hidden_layers * activations)

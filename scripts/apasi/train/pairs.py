@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from apasi.engine import plain
+from apasi.engine.asking import Request
 from apasi.engine.model import Model
 from apasi.engine.trees import Row, Tree, pack, shared_tree
 from apasi.engine.vision import Vision
@@ -24,9 +26,24 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.records)
 
-    def answers(self, number: int) -> list[list[int]]:
+    def request(self, number: int) -> Request:
+        return Request(self.records[number]["prompt"], self.photos[number], max_new_tokens=0)
+
+    def answers(self, number: int, prompt_tokens: int) -> list[list[int]]:
+        """Both sides, cut to the room that the prompt leaves."""
+        if (left := self.max_length - prompt_tokens) < 1:
+            raise UserError(
+                f"`train.max_length` is {self.max_length}, but the image and prompt of "
+                f"{self.photos[number].image} alone take {prompt_tokens} tokens. Set it to at "
+                f"least {prompt_tokens + 1}, and higher to leave room for the answers."
+            )
         record = self.records[number]
-        return [self.model.answer_ids(record[side], record["finished"]) for side in SIDES]
+        return [self.model.answer_ids(record[side], record["finished"])[:left] for side in SIDES]
+
+    def plain_answers(self, number: int) -> list[list[int]]:
+        """The same, for any model: the prompt is measured by the processor alone."""
+        inputs = plain.inputs_of(self.model, [self.request(number)], [[]])
+        return self.answers(number, inputs["input_ids"].shape[1])
 
     def trees(self, numbers: Sequence[int]) -> list[Tree]:
         """The prompt as trunk, and the two whole answers as branches."""
@@ -34,13 +51,7 @@ class Pairs:
         pictures = self.vision.pictures(self.photos[number] for number in numbers)
         for number, picture in zip(numbers, pictures, strict=True):
             prompt = self.model.prompt_ids(self.records[number]["prompt"], picture)
-            if (left := self.max_length - len(prompt)) < 1:
-                raise UserError(
-                    f"`train.max_length` is {self.max_length}, but the image and prompt of "
-                    f"{self.photos[number].image} alone take {len(prompt)} tokens. Set it to at "
-                    f"least {len(prompt) + 1}, and higher to leave room for the answers."
-                )
-            trees.append(Tree(prompt, [ids[:left] for ids in self.answers(number)], picture))
+            trees.append(Tree(prompt, self.answers(number, len(prompt)), picture))
         return trees
 
     def forked(self, numbers: Sequence[int]) -> list[Tree]:

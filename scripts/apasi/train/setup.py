@@ -11,6 +11,7 @@ from torch import Tensor
 from apasi.engine.adapters import keep_in_fp32
 from apasi.engine.model import Model
 from apasi.errors import UserError
+from apasi.progress import log
 from apasi.records.draws import generator
 from apasi.records.files import Record
 
@@ -23,14 +24,18 @@ def add_adapter(model: Model, settings: Record) -> Any:
         for name, part in model.decoder.named_modules()
         if isinstance(part, torch.nn.Linear)
     }
+    projector = model.family.projector
     config = peft.LoraConfig(
         r=settings["rank"],
         lora_alpha=settings["alpha"],
         lora_dropout=settings["dropout"],
         target_modules=rf"{decoder}\..*\.({'|'.join(sorted(linears))})",
-        modules_to_save=[model.family.projector],
+        modules_to_save=[projector] if projector else None,
     )
-    keep_in_fp32(model.network, model.family.projector)
+    if projector:
+        keep_in_fp32(model.network, projector)
+    else:
+        log.warning("No projector was found in this model, so only its language model is trained.")
     transformers.set_seed(
         generator("train", settings["seed"], settings["iteration"]).getrandbits(31)
     )

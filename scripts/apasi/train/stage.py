@@ -1,16 +1,19 @@
 """One iteration's training, as each rank runs it."""
 
+from dataclasses import replace
 from pkgutil import resolve_name
 
 import torch
 
-from apasi.engine import adapters
+from apasi.engine import adapters, plain
 from apasi.engine.forward import branch_logps
 from apasi.engine.model import Model
 from apasi.engine.trees import pack
 from apasi.engine.vision import Vision
+from apasi.plan.models import training_engine
+from apasi.progress import Progress, log
 from apasi.records.files import Record, read_jsonl, write_json
-from apasi.records.photos import read_photos
+from apasi.records.photos import Photo, read_photos
 from apasi.records.provenance import recorded
 from apasi.records.spec import Spec
 from apasi.train import ranks, setup
@@ -30,12 +33,17 @@ def train_as_rank(spec: Spec) -> None:
 def train_adapter(spec: Spec) -> None:
     settings, model = spec.settings, Model.of_spec(spec)
     vision = Vision(model, spec.optional_path("features"))
-    records, photos = read_jsonl(spec.path("pairs")), read_photos(spec.path("photos"))
-    pairs = Pairs(vision, records, photos, settings["max_length"])
+    pairs = Pairs(vision, *_records_and_photos(spec), settings["max_length"])
+    execution = Execution(spec.work, **{name: spec.hints[name] for name in EXECUTION})
+    if (engine := training_engine(spec)) == "trl":
+        log.info("Training with `engine: trl`, in one process and without ZeRO.")
+        execution = replace(execution, zero=0, offload=False)
+        # TRL would meet a limit that cuts into an image only at that pair's step.
+        for number in Progress("lengths", len(pairs), "pair").over(range(len(pairs))):
+            pairs.plain_answers(number)
     before = _whole_logps(pairs)
     tuned = setup.add_adapter(model, settings)
-    execution = Execution(spec.work, **{name: spec.hints[name] for name in EXECUTION})
-    outcome = resolve_name(ENGINES[settings["engine"]])(tuned, pairs, settings, execution)
+    outcome = resolve_name(ENGINES[engine])(tuned, pairs, settings, execution)
     watched = {"before": before, "after": _whole_logps(pairs)}
     if ranks.rank() == 0:
         if not all(weight.isfinite().all() for weight in outcome.weights.values()):
@@ -47,11 +55,28 @@ def train_adapter(spec: Spec) -> None:
         )
 
 
+def _records_and_photos(spec: Spec) -> tuple[list[Record], list[Photo]]:
+    records, photos = read_jsonl(spec.path("pairs")), read_photos(spec.path("photos"))
+    if extra := spec.optional_path("extra_pairs"):
+        # Another data set may use the same ids for other photos.
+        records += [record | {"id": f"extra/{record['id']}"} for record in read_jsonl(extra)]
+        photos += [replace(p, id=f"extra/{p.id}") for p in read_photos(spec.path("extra_photos"))]
+    return records, photos
+
+
 @torch.no_grad()
 def _whole_logps(pairs: Pairs) -> Record:
     """Means over a fixed sample. Margins alone would hide that `chosen` is sinking too."""
     model = pairs.model
     model.network.eval()
-    trees = pairs.trees(range(min(WATCHED_PAIRS, len(pairs))))
-    logps = torch.stack([branch_logps(model, pack(model, [tree])) for tree in trees])
-    return dict(zip(SIDES, logps.mean(0).tolist(), strict=True))
+    sample = range(min(WATCHED_PAIRS, len(pairs)))
+    if model.is_fast:
+        logps = [branch_logps(model, pack(model, [tree])) for tree in pairs.trees(sample)]
+    else:
+        logps = [_plain_logps(pairs, number) for number in sample]
+    return dict(zip(SIDES, torch.stack(logps).mean(0).tolist(), strict=True))
+
+
+def _plain_logps(pairs: Pairs, number: int) -> torch.Tensor:
+    request, answers = pairs.request(number), pairs.plain_answers(number)
+    return torch.stack([plain.logps(pairs.model, request, ids).sum() for ids in answers])

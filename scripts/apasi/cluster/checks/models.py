@@ -1,39 +1,41 @@
-"""Whether the study's models are here or can be fetched."""
+"""Whether the study's models can work. Every launch asks this too, before any job starts."""
 
+import re
 from pathlib import Path
 
 from apasi.cluster.launch import Launch
+from apasi.data.hub import check_model
+from apasi.engine.families import OTHER, family_of
 from apasi.errors import UserError
+from apasi.plan.refusals import check_folder
+from apasi.records.files import Record
 
-TIMEOUT = 20
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def in_folders(launch: Launch) -> dict[str, Record]:
+    """The config of each. This needs no network, so a dry run does it too."""
+    configs = {}
+    for name in sorted({run["model"] for run in launch.study.runs.values()}):
+        if (folder := Path(name).expanduser()).is_dir():
+            configs[name] = check_folder(folder.resolve())
+        elif not HUB_ID.fullmatch(name):
+            raise UserError(
+                f"The model {folder.resolve()} is not a folder. Set `model` to the folder that "
+                "holds its config.json, to a hub id such as owner/name, or to a preset."
+            )
+    return configs
+
+
+def on_the_hub(launch: Launch) -> dict[str, Record]:
+    """The config of each that is still to be downloaded."""
+    specs = [spec for spec in launch.downloads() if spec.stage == "model"]
+    return {spec.settings["id"]: check_model(spec) for spec in specs}
 
 
 def reachable(launch: Launch) -> str:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
-
     lines = []
-    for name in sorted({run["model"] for run in launch.study.runs.values()}):
-        if (folder := Path(name).expanduser()).is_dir():
-            if not ((folder / "config.json").exists() and any(folder.glob("*.safetensors"))):
-                raise UserError(
-                    f"{folder} lacks config.json or safetensors weights. "
-                    "Set `model` to a folder that save_pretrained() wrote."
-                )
-            lines.append(f"{folder} has a config and weights.")
-    for spec in (spec for spec in launch.plan.specs.values() if spec.stage == "model"):
-        name, revision = spec.settings["id"], spec.settings["revision"]
-        if spec.done.exists():
-            lines.append(f"{name} is downloaded.")
-            continue
-        try:
-            get_hf_file_metadata(
-                hf_hub_url(name, "config.json", revision=revision), timeout=TIMEOUT
-            )
-        except Exception as error:  # the hub's client has errors of several libraries
-            cause = str(error).strip().partition("\n")[0]
-            raise UserError(
-                f"Cannot reach {name} at revision {revision}: {cause}\n"
-                "Check the name and the network, or set `model` to a folder that holds it."
-            ) from error
-        lines.append(f"{name} can be downloaded.")
-    return "\n".join(lines)
+    for name, config in (in_folders(launch) | on_the_hub(launch)).items():
+        engine = "plain generate() and TRL" if family_of(config) == OTHER else "the fast engine"
+        lines.append(f"{name} runs on {engine}.")
+    return "\n".join(lines) or "No model is left to download."

@@ -1,0 +1,85 @@
+"""transformers' own `generate()` and forward pass, for any model and with none of the engine."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from apasi.engine.asking import Draft, Request
+from apasi.engine.forward import logps_of
+from apasi.engine.model import Model
+
+BATCH = 8
+# A processor's outputs that have one entry a token, with the entry for a token of text.
+OF_TEXT = {"attention_mask": 1, "token_type_ids": 0, "mm_token_type_ids": 0}
+
+
+def inputs_of(model: Model, requests: list[Request], tails: list[list[int]]) -> Any:
+    """Each request's prompt and then its tail, padded on the left."""
+    inputs = model.processor(
+        text=[model.render(r.prompt, r.photo is not None, r.image_last) for r in requests],
+        images=[[r.photo.open()] for r in requests if r.photo] or None,
+        add_special_tokens=False,
+        padding=True,
+        padding_side="left",
+        return_tensors="pt",
+    )
+    real = inputs["attention_mask"].bool()
+
+    def extend(name: str, ends: list[list[int]], padding: int) -> None:
+        rows = zip(inputs[name], real, ends, strict=True)
+        joined = [torch.cat([row[kept], row.new_tensor(end)]) for row, kept, end in rows]
+        inputs[name] = pad_sequence(joined, True, padding, padding_side="left")
+
+    extend("input_ids", tails, model.tokenizer.pad_token_id)
+    for name in OF_TEXT.keys() & inputs.keys():
+        extend(name, [[OF_TEXT[name]] * len(tail) for tail in tails], 0)
+    return inputs.to(model.device, model.dtype)
+
+
+@torch.no_grad()
+def logps(model: Model, request: Request, answer: list[int]) -> Tensor:
+    """The log-probability of each token of an answer that follows the request's start."""
+    inputs = inputs_of(model, [request], [Draft(model, 0, request).start + answer])
+    with model.autocast():
+        logits = model.network(**inputs, use_cache=False, logits_to_keep=len(answer) + 1).logits
+    targets = torch.tensor(answer, dtype=torch.long, device=model.device)
+    return logps_of(targets, logits[0, -len(answer) - 1 : -1])
+
+
+def written(
+    model: Model, drafts: list[Draft], batch: int | None, repetition_penalty: float
+) -> Iterator[Draft]:
+    """Each draft once it has ended. A processor wants a photo for all of a batch or for none."""
+    size = batch or BATCH
+    order = sorted(drafts, key=lambda draft: (draft.request.photo is None, len(draft.start)))
+    for _, alike in groupby(order, lambda draft: draft.request.photo is None):
+        group = list(alike)
+        for first in range(0, len(group), size):
+            _write(model, part := group[first : first + size], repetition_penalty)
+            yield from part
+
+
+def _write(model: Model, drafts: list[Draft], repetition_penalty: float) -> None:
+    inputs = inputs_of(model, [d.request for d in drafts], [d.start for d in drafts])
+    ended = [False] * len(drafts)
+
+    def have_ended(ids: Tensor, *_: Any, **__: Any) -> Tensor:
+        for row, token in enumerate(ids[:, -1].tolist()):
+            ended[row] = ended[row] or drafts[row].add(token)
+        return torch.tensor(ended, device=ids.device)
+
+    penalty = transformers.RepetitionPenaltyLogitsProcessor(
+        float(repetition_penalty), prompt_ignore_length=inputs["input_ids"].shape[1]
+    )
+    model.network.generate(
+        **inputs,
+        max_new_tokens=max(draft.request.max_new_tokens for draft in drafts),
+        eos_token_id=None,
+        logits_processor=[penalty],
+        stopping_criteria=[have_ended],
+    )
