@@ -1,6 +1,7 @@
 """What the stages write, for a tiny model of each family."""
 
 import math
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,14 @@ from apasi.engine.generation import Request
 from apasi.engine.model import Model
 from apasi.errors import UserError
 from apasi.plan.specs import VERSIONS
-from apasi.records.files import file_digest, read_json, read_jsonl, value_digest, write_jsonl
+from apasi.records.files import (
+    file_digest,
+    read_json,
+    read_jsonl,
+    value_digest,
+    write_jsonl,
+    write_text,
+)
 from apasi.records.photos import Photo
 from apasi.records.spec import Input
 from studies import changed, make_mirror, run_here, tiny_config
@@ -119,6 +127,24 @@ def assert_iteration_2_follows_from_1(folder):
     logps = [oracles.answer_logp(model.network, model, p, photo(p), "chosen").item() for p in pairs]
     start = read_json(RESULTS / "iter2/training.json")["logps"]["before"]["chosen"]
     assert start == pytest.approx(sum(logps) / len(logps), rel=1e-4)
+
+
+def test_a_result_holds_its_prompts_decoding_and_the_models_commit(
+    model_folders, here, monkeypatch
+):
+    cache, commit = Path("cache/models--me--tiny"), "c" * 40
+    shutil.copytree(model_folders["llava"], cache / "snapshots" / commit)
+    write_text(cache / "refs/main", commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache.parent.resolve()))
+    plan, _ = run_here(config := changed(tiny_config("me/tiny"), "inject", rates=[0.4]))
+    specs = {spec.stage: spec for spec in plan.specs.values()}
+    for stage, limit in (("describe", 40), ("inject", 8), ("answer", 20)):
+        made = read_json(specs[stage].folder / "provenance.json")
+        assert made["model"] == {"name": "me/tiny", "revision": commit}
+        assert made["settings"].items() >= {"max_new_tokens": limit, "precision": "fp32"}.items()
+    asked = {row["prompt"] for row in read_jsonl(RESULTS / FILES["describe"])}
+    assert asked == set(config["data"]["prompts"])
 
 
 @pytest.fixture

@@ -156,8 +156,8 @@ def test_a_wrong_processor_option_is_explained(folder, options):
         Model.load(folder, processor_options=options)
 
 
-def checked(model, photos):
-    generator = Generator(model, Vision(model))
+def checked(model, photos, slots=None):
+    generator = Generator(model, Vision(model), slots)
     generator.check_first = True
     return [answer.ids for answer in generator.answer(mixed_requests(photos))]
 
@@ -171,6 +171,11 @@ def test_the_self_check_passes_and_changes_no_answer(folder, photos, precision, 
         answers = checked(model, photos)
     assert "Self-check of generation passed" in caplog.text
     assert answers == tokens(model, mixed_requests(photos))
+
+
+def test_the_self_check_with_fewer_slots_than_a_photo_has_questions(model_folders, photos):
+    model = Model.load(model_folders["qwen2-vl"])
+    assert checked(model, photos, slots=2) == tokens(model, mixed_requests(photos))
 
 
 @pytest.mark.parametrize("fault", ["tree mask", "step mask", "positions"])

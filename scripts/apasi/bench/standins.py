@@ -132,7 +132,7 @@ def _llava(shape: Shape) -> tuple[Any, Any]:
 
 def _llava_next(shape: Shape) -> tuple[Any, Any]:
     tokenizer = make_tokenizer([], "first")
-    grids = {"image_grid_pinpoints": [[shape.image_size * n for n in grid] for grid in GRIDS]}
+    grids: Record = {"image_grid_pinpoints": [[shape.image_size * n for n in g] for g in GRIDS]}
     images = transformers.LlavaNextImageProcessor(**_clip_sizes(shape), **grids)
     processor = transformers.LlavaNextProcessor(images, tokenizer, **_clip_tokens(shape))
     return transformers.LlavaNextConfig(**_llama_and_clip(shape, tokenizer) | grids), processor
