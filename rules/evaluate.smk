@@ -1,6 +1,21 @@
 # Benchmarks, before and after each iteration.
 
 
+rule questions:
+    """What a benchmark asks of each photo."""
+    input:
+        needs,
+    output:
+        "store/questions/{key}/done",
+    log:
+        "store/logs/questions/{key}.log",
+    benchmark:
+        "store/benchmarks/questions/{key}.tsv"
+    localrule: True
+    shell:
+        job()
+
+
 rule answer:
     """A model's answers to a benchmark."""
     input:
@@ -21,7 +36,7 @@ rule answer:
 
 
 rule score:
-    """Metrics with their intervals."""
+    """Metrics with their intervals. It asks the judge, if there is one."""
     input:
         needs,
     output:
@@ -30,6 +45,21 @@ rule score:
         "store/logs/score/{key}.log",
     benchmark:
         "store/benchmarks/score/{key}.tsv"
+    localrule: True
+    shell:
+        job()
+
+
+rule overlap:
+    """How many training photos are also test photos."""
+    input:
+        needs,
+    output:
+        "store/overlap/{key}/done",
+    log:
+        "store/logs/overlap/{key}.log",
+    benchmark:
+        "store/benchmarks/overlap/{key}.tsv"
     localrule: True
     shell:
         job()

@@ -31,7 +31,7 @@ def study(text):
         ("train: {epochs: 1.5}", "`train.epochs`: 1.5 is not of type 'integer'"),
         ("inject: {rates: [20]}", "`inject.rates.0`: 20.0 is greater than or equal to the maximum"),
         ("precision: half", "is not one of ['fp32', 'bf16', 'fp16']"),
-        ("model: smolvlm", "The presets are llava-1.5-7b, smolvlm-256m"),
+        ("model: smolvlm", "The presets are llava-1.5-13b, llava-1.5-7b, llava-1.6-13b"),
         ("data: {source: Demo.}", "is not one of ['demo', 'coco-small', 'si-23k', 'si-130k']"),
         ("runs: {../a: {}}", "cannot name a folder"),
         ("execution: {zero: 1}", "`execution.zero`: 1 is not one of [0, 2, 3]"),
@@ -95,5 +95,5 @@ def leaves(part, prefix=""):
 
 
 def test_the_manual_has_every_key():
-    listed = re.findall(r"^\| `([\w.]+)` \|", (WORKFLOW / "config/README.md").read_text(), re.M)
+    listed = re.findall(r"^\| `([\w.-]+)` \|", (WORKFLOW / "config/README.md").read_text(), re.M)
     assert sorted(listed) == sorted(leaves(schema()))

@@ -1,30 +1,26 @@
 """Downloads, against a server on loopback that stands in for COCO's and GitHub's."""
 
-import functools
-import http.server
 import shutil
-import threading
 import zipfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
+import servers
 import tiny
 from apasi import WORKFLOW, jobs
-from apasi.cluster.checks import storage
-from apasi.cluster.launch import Launch
-from apasi.data import photos as photos_stage
 from apasi.errors import UserError
 from apasi.plan import sources, splits
 from apasi.plan.config import load_study
+from apasi.plan.mirror import Mirror
 from apasi.plan.specs import Plan
 from apasi.plan.study import plan_study
-from apasi.records.files import atomic, file_digest, read_json, read_jsonl, write_json, write_jsonl
+from apasi.records.files import atomic, file_digest, read_json, read_jsonl
 from apasi.records.photos import read_photos
+from apasi.records.source import Source
 from apasi.text.vocabulary import read_vocabulary
-from studies import changed, make_mirror, planned, run_here, tiny_config, write_study
+from studies import changed, make_mirror, planned, run_here, tiny_config
 
 COCO = Path("my mirror/coco")
 
@@ -39,27 +35,20 @@ def config(model_folders, tmp_path, monkeypatch):
 @pytest.fixture
 def served(config, tmp_path, monkeypatch):
     """The mirror's files, laid out as their publishers have them."""
-    root = tmp_path / "served"
-    shutil.copytree(COCO / "images", root / "val2017")
-    (root / "train2017").mkdir()
-    (root / "val2017/000000000001.jpg").rename(root / "train2017/000000000001.jpg")
-    (root / "annotations").mkdir()
-    with zipfile.ZipFile(archive := root / "annotations/annotations_trainval2017.zip", "w") as file:
-        for kind in ("instances", "captions"):
-            file.write(COCO / f"{kind}.json", f"annotations/{kind}_val2017.json")
-    shutil.copy(WORKFLOW / "config/demo/everyday.txt", root / "synonyms.txt")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=root)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(sources, "COCO", url)
-        monkeypatch.setattr(photos_stage, "COCO", url)
+    with servers.publishers(tmp_path / "served", monkeypatch) as server:
+        root = server.path(sources.COCO)
+        shutil.copytree(COCO / "images", root / "val2017")
+        (root / "train2017").mkdir()
+        (root / "val2017/000000000001.jpg").rename(root / "train2017/000000000001.jpg")
+        archive = server.path(f"{sources.COCO}/annotations/annotations_trainval2017.zip")
+        with zipfile.ZipFile(archive, "w") as file:
+            for kind in ("instances", "captions"):
+                file.write(COCO / f"{kind}.json", f"annotations/{kind}_val2017.json")
         monkeypatch.setitem(sources.COCO_ANNOTATIONS, 2017, file_digest(archive))
-        vocabulary = (f"{url}/synonyms.txt", file_digest(root / "synonyms.txt"))
-        monkeypatch.setitem(sources.FILES, "chair/synonyms.txt", vocabulary)
+        shutil.copy(WORKFLOW / "config/demo/everyday.txt", words := root / "synonyms.txt")
+        source = Source("chair/synonyms.txt", f"{sources.COCO}/synonyms.txt", file_digest(words))
+        monkeypatch.setitem(sources.VOCABULARIES, "coco", source)
         yield root
-        server.shutdown()
 
 
 def listed(config):
@@ -178,7 +167,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 def shipped(name, tmp_path, **data):
     file = WORKFLOW / "config" / name
     config = changed(yaml.safe_load(file.read_text()), "data", **data)
-    plan_study(load_study(config, file), plan := Plan(tmp_path, None))
+    plan_study(load_study(config, file), plan := Plan(tmp_path, Mirror()))
     return plan.specs.values()
 
 
@@ -205,66 +194,3 @@ def test_the_demos_dev_photos_are_labelled_and_never_trained_on(tmp_path):
 def test_coco_small_is_planned_with_no_data_at_hand(tmp_path):
     specs = shipped("studies/coco-small.yaml", tmp_path)
     assert [len(s.hints["entries"]) for s in specs if s.stage == "photos"] == [700, 100, 400]
-
-
-@pytest.fixture
-def paper(config, served, monkeypatch):
-    """The paper's sources in small: served as their publishers have them, and as a mirror."""
-    url, mirror = sources.COCO, Path("paper mirror")
-    turns = [["<image>\nWhat is it?", "A cat."], ["Tell me.\n<image>", "A dog."]]
-    rows = [
-        {"image": f"{n % 9:012}.jpg", "conversations": [{"value": text} for text in turns[n % 2]]}
-        for n in range(10)
-    ]
-    write_json(mirror / "llava/detail_23k.json", rows)
-    write_jsonl(mirror / "chair/opera_greedy.jsonl", [{"image_id": n} for n in (16, 15)])
-    for name in ("llava/detail_23k.json", "chair/opera_greedy.jsonl"):
-        shutil.copy(mirror / name, served)
-        monkeypatch.setitem(sources.FILES, name, (f"{url}/{Path(name).name}", None))
-    photos = [f"train2017/{n:012}.jpg" for n in range(9)]
-    photos += [f"val2014/COCO_val2014_{n:012}.jpg" for n in (15, 16)]
-    for seed, name in enumerate(photos):
-        for folder in (served, mirror / "coco"):
-            tiny.save_photo(folder / name, seed)
-    for seed, part in enumerate(sources.VISUAL_GENOME, 30):
-        tiny.save_photo(mirror / f"vg/{part}/{seed}.jpg", seed)
-        (mirror / f"vg/{part}/99.jpg").touch()  # as some of the real ones are
-        shutil.make_archive(served / part, "zip", mirror / "vg", part)
-        monkeypatch.setitem(sources.VISUAL_GENOME, part, (f"{url}/{part}.zip", 0))
-    for folder in (mirror, Path("my mirror")):
-        (folder / "coco/annotations").mkdir()
-        for kind in ("instances", "captions"):
-            shutil.copy(COCO / f"{kind}.json", folder / f"coco/annotations/{kind}_val2014.json")
-    return changed(config, "data", source="si-130k", dev=0)
-
-
-def test_the_papers_photos_come_alike_from_downloads_and_a_mirror(paper, served):
-    def described():
-        rows = read_jsonl(Path("results/tiny/base/iter1/descriptions.jsonl"))
-        return [(row["id"], row["prompt"], row["text"]) for row in rows]
-
-    run_here(paper)
-    downloaded, scores = described(), Path("results/tiny/scores.csv").read_text()
-    ids, prompts, _ = zip(*downloaded, strict=True)
-    assert len(set(ids)) == 12 and ids[-2:] == ("vg-30", "vg-31")
-    assert prompts[:10] == ("What is it?", "Tell me.") * 5
-    assert set(prompts[10:]) <= set(paper["data"]["prompts"])
-    assert not list(Path("store").rglob("*.zip"))
-
-    for folder in ("store", served):
-        shutil.rmtree(folder)
-    run_here(paper | {"mirror": "paper mirror"})
-    assert (described(), Path("results/tiny/scores.csv").read_text()) == (downloaded, scores)
-
-
-def test_the_doctor_names_what_cannot_be_downloaded(paper, served, monkeypatch):
-    write_study(Path(), paper)
-    tiny.save_photo(served / "val2017/000000000139.jpg", 0)
-    launch = Launch(paper, [Path("tiny.yaml")], in_image=False)
-    assert storage.data(launch) == "All 5 sources to download answer."
-    (served / "detail_23k.json").unlink()
-    with pytest.raises(UserError, match=r"detail_23k.json: HTTP 404\nCheck the network"):
-        storage.data(launch)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2e9))
-    with pytest.raises(UserError, match=r"has 2.0 free. Set `scratch`"):
-        storage.disk(launch)

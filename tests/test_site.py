@@ -160,8 +160,8 @@ def test_the_paper_is_planned_with_nothing_downloaded():
     found = rules_run(
         snakemake(Path(), config, *profile, "--software-deployment-method", "env-modules")
     )
-    # Base and IACL share their first descriptions, and all runs share the untuned model's score.
-    assert (found["train"], found["graph"], found["score"]) == (5, 4, 6)
+    # Base and IACL share their first descriptions, and all runs share the untuned model's scores.
+    assert (found["train"], found["graph"], found["score"]) == (5, 4, 6 * 8)
     assert [path.name for path in STORE.iterdir()] == ["digests.json"]
     ahead = rules_run(snakemake(Path(), config, "downloads", "-n"))
     assert ahead == {name: found[name] for name in ("fetch", "model", "photos")} | {"downloads": 1}

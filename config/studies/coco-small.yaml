@@ -6,6 +6,8 @@ data:
   dev: 100
 inject:
   grammar: true
+evaluate:
+  benchmarks: [chair, pope-style]
 
 runs:
   base:

@@ -3,13 +3,15 @@
 import argparse
 import json
 import logging
+import re
 import sys
 from pathlib import Path
+from typing import Any
 
-from apasi import __version__
+from apasi import __version__, benchmarks
 from apasi.errors import explained
 
-BENCHMARKS = ["train", "describe", "inject", "questions"]
+TIMED = ["train", "describe", "inject", "questions"]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -33,21 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    score = commands.add_parser(
-        "score",
-        help="score a file of answers",
-        epilog="example: apasi score chair answers.jsonl --mirror data",
-    )
-    score.add_argument("benchmark", type=str.lower, choices=["chair"])
-    score.add_argument("answers", type=Path, help="JSON or JSON lines of image_id and caption")
-    score.add_argument("--mirror", metavar="DIR", help="data to use in place of downloads")
-    score.add_argument(
-        "--normaliser",
-        choices=["opera", "apasi"],
-        default="opera",
-        help="whose scorer to equal (default: opera)",
-    )
-    score.set_defaults(command=_score)
+    _add_score(commands)
 
     table = commands.add_parser("table", help="print a finished study's scores")
     table.add_argument("folder", type=Path, help="such as results/demo")
@@ -55,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
 
     bench = commands.add_parser("bench", help="time the engine beside TRL and generate()")
     bench.add_argument("--json", action="store_true", help="print JSON in place of a table")
-    bench.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
+    bench.add_argument("--only", nargs="+", choices=TIMED, default=TIMED)
     bench.add_argument("--model", metavar="ID_OR_DIR", help="default: see docs/performance.md")
     bench.add_argument("--scale", type=float, default=1, help="multiply the number of samples")
     bench.set_defaults(command=_bench)
@@ -96,10 +84,47 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _score(options: argparse.Namespace) -> None:
-    from apasi.score_file import score_file
+def _add_score(commands: Any) -> None:
+    score = commands.add_parser(
+        "score",
+        help="score files of answers to a benchmark",
+        epilog="example: apasi score pope answers.jsonl --mirror data. "
+        "docs/benchmarks.md describes each format.",
+    )
+    # The other two exist only in a study, which makes their questions or their submission.
+    names = [name for name in benchmarks.BENCHMARKS if name not in ("pope-style", "mmbench-test")]
+    spellings = {name.replace("-", ""): name for name in names} | {"objecthalbench": "chair"}
+    score.add_argument(
+        "benchmark",
+        type=lambda name: spellings.get(re.sub(r"[\W_]", "", name.lower()), name),
+        choices=names,
+    )
+    score.add_argument("answers", type=Path, nargs="+", help="in the benchmark's official format")
+    score.add_argument("--mirror", metavar="DIR", help="data to use in place of downloads")
+    score.add_argument("--records", type=Path, metavar="FILE", help="write each sample's record")
+    score.add_argument(
+        "--normaliser", choices=["opera", "apasi"], help="chair: whose scorer (default: opera)"
+    )
+    score.add_argument("--parser", help="pope: llava or apasi; amber: exact or first-word")
+    score.add_argument("--version", help="mmbench: 1.1, 1.0 or 20230712")
+    score.add_argument("--judge", metavar="MODEL", help="for mmvet, llava-bench and mmbench")
+    score.add_argument("--judge-url", metavar="URL", help="default: OpenAI's")
+    score.add_argument("--judge-key-variable", metavar="NAME", help="the variable with its key")
+    score.add_argument("--runs", type=int, choices=range(1, 11), metavar="N", help="of the judge")
+    score.set_defaults(command=_score)
 
-    print(json.dumps(score_file(options.answers, options.mirror, options.normaliser)))
+
+def _score(options: argparse.Namespace) -> None:
+    from apasi.scoring.command import score_files
+
+    settings = {key: vars(options)[key] for key in ("normaliser", "parser", "version", "runs")}
+    judge = {
+        "model": options.judge,
+        "url": options.judge_url,
+        "key_variable": options.judge_key_variable,
+    }
+    given = options.benchmark, options.answers, options.mirror
+    print(json.dumps(score_files(*given, settings, judge, options.records)))
 
 
 def _table(options: argparse.Namespace) -> None:

@@ -19,7 +19,9 @@ WHOLE = {
     "image": "apasi.cluster.image:make_image",
     "graph": "apasi.inject.graph:build_graph",
     "train": "apasi.train.launcher:train",
-    "score": "apasi.benchmarks.stage:score",
+    "questions": "apasi.scoring.stage:list_questions",
+    "score": "apasi.scoring.stage:score",
+    "overlap": "apasi.data.overlap:count_overlap",
     "view": "apasi.report.view:build_view",
 }
 # What makes a shard's records, and the file that all shards' records are gathered in.
@@ -55,6 +57,8 @@ def gather(spec: Spec, shards: int) -> None:
 def _joined(spec: Spec, shards: int) -> list[Record]:
     """Shard i of n holds items i, i + n, ..., so dealing them back restores the order."""
     parts = [read_jsonl(spec.shard_file(shard, shards)) for shard in range(shards)]
+    if "questions" in spec.inputs:
+        return sorted((record for part in parts for record in part), key=lambda r: r["id"])
     records = [parts[n % shards][n // shards] for n in range(sum(map(len, parts)))]
     if spec.stage == "inject":
         from apasi.inject.outcome import surviving_pairs
@@ -83,7 +87,7 @@ def _check_inputs(spec: Spec) -> None:
             item.identity
             and not item.made_in
             and path.is_file()
-            and file_digest(path) != item.identity
+            and file_digest(path, like=item.identity) != item.identity
         ):
             raise UserError(f"{path} changed after the run was planned. Start the run again.")
 

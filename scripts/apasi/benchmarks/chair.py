@@ -1,17 +1,22 @@
 """CHAIR (Rohrbach et al., 2018) as OPERA and APASI compute it, quirks included."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from apasi.benchmarks.intervals import pooled_ratio
+from apasi.benchmarks import answers
+from apasi.benchmarks.base import Benchmark, Judge
+from apasi.benchmarks.intervals import WHOLE, Tally, ratio
 from apasi.errors import UserError
+from apasi.progress import log
 from apasi.records.files import Record
-from apasi.records.labels import read_annotations
+from apasi.records.labels import read_annotations, read_objects
 from apasi.text.objects import join_pairs
 from apasi.text.vocabulary import object_of_word, read_vocabulary
 from apasi.text.words import normaliser
 
+COCO_FILE = re.compile(r"(?:.*\d{4}_)?(\d+)(?:\.jpg)?")  # such as COCO_val2014_000000000042.jpg
 _NAMES = (
     "air plane, baseball bat, baseball glove, cell phone, fire hydrant, hair drier, home plate, "
     "hot dog, laptop computer, mobile phone, motor bike, motor cycle, parking meter, potted plant, "
@@ -80,6 +85,66 @@ class Chair:
         return [(term, self.objects[term]) for term in kept if term in self.objects]
 
 
+class ObjectHalBench(Benchmark):
+    """Its labels are each photo's `objects`, or COCO's `instances` and `captions`."""
+
+    on_splits = True
+    id_names = ("image_id", "id")
+    text_names = ("caption", "text")
+
+    def normaliser(self) -> str | None:
+        return self.settings["normaliser"]
+
+    def _questions(self) -> Iterable[Record]:
+        return []  # any labelled photos may be described
+
+    def read(self, path: Path) -> list[Record]:
+        found = super().read(path)
+        for answer in found:
+            if name := COCO_FILE.fullmatch(answer["id"]):
+                answer["id"] = str(int(name[1]))
+        return found
+
+    def joined(self, files: dict[str, list[Record]]) -> list[Record]:
+        found = [answer for part in files.values() for answer in part]
+        photos = [{"id": photo} for photo in dict.fromkeys(answer["id"] for answer in found)]
+        return answers.joined(photos, found, " with ".join(files))
+
+    def marked(self, rows: list[Record], judge: Judge | None) -> list[Record]:
+        scorer = Chair(
+            self.files["vocabulary"], self.settings["normaliser"], self.files.get("nltk")
+        )
+        ids = [row["id"] for row in rows]
+        if labels := self.files.get("objects"):
+            objects = read_objects(labels).items()
+            truth = {photo: scorer.classes(names, labels) for photo, names in objects}
+        else:
+            labels = self.files["instances"]
+            truth = scorer.truth(ids, labels, self.files["captions"])
+        if unknown := [photo for photo in ids if photo not in truth]:
+            raise UserError(
+                f"{labels} has no labels for {len(unknown)} of the {len(ids)} photos, such as "
+                f"{unknown[0]}. Put their coco/instances.json and coco/captions.json in the mirror."
+            )
+        judged = [row | scorer.judge(row["text"], truth[row["id"]]) for row in rows]
+        if not any(row["objects"] for row in judged):
+            log.warning("No answer names an object, so a CHAIR of 0 means nothing here.")
+        return judged
+
+    def tallies(self, rows: list[Record]) -> Iterator[tuple[str, Tally]]:
+        for row in rows:
+            counts: Record = {"n": 1}
+            for name, (count, total) in _shares(row).items():
+                counts |= {name: count, f"{name} of": total}
+            yield row["id"], {WHOLE: counts}
+
+    def metrics(self, sums: Tally) -> Tally:
+        """All are percentages but `length`, which is tokens an answer."""
+        s = sums[WHOLE]
+        scales = {name: 1 if name == "length" else 100 for name in s if f"{name} of" in s}
+        return {WHOLE: {n: ratio(scale * s[n], s[f"{n} of"]) for n, scale in scales.items()}}
+
+
 def _shares(judged: Record) -> dict[str, tuple[int, int]]:
     """What one answer adds above and below the line of each metric."""
     named, truth = set(judged["objects"]), set(judged["truth"])
@@ -91,17 +156,3 @@ def _shares(judged: Record) -> dict[str, tuple[int, int]]:
         "length": (judged["tokens"], 1),
         "repetition": (judged["repeated"], judged["four_grams"]),
     } | ({"cut_off": (not judged["finished"], 1)} if "finished" in judged else {})
-
-
-def metrics(answers: list[Record]) -> dict[str, Record]:
-    """From judged answers. All are percentages but `length`, which is tokens an answer."""
-    # Sorted, so that the intervals do not depend on the order of the answers.
-    shares = [_shares(judged) for judged in sorted(answers, key=lambda judged: judged["id"])]
-    return {
-        name: pooled_ratio(
-            [share[name][0] for share in shares],
-            [share[name][1] for share in shares],
-            scale=1 if name == "length" else 100,
-        )
-        for name in shares[0]
-    }

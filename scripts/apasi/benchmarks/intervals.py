@@ -1,24 +1,66 @@
-"""Bootstrap intervals over photos."""
+"""Metrics from sums of counts, with bootstrap intervals over photos."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
-from scipy.stats import bootstrap
 
 from apasi.records.files import Record
 
-RESAMPLES = 2000
+RESAMPLES, BATCH = 2000, 200
+WHOLE = ""  # the category of all questions
+
+# A number, or an array with one for each resample.
+Number = Any
+# category -> name -> number. As counts, each category has `n`, the number of its questions.
+Tally = dict[str, dict[str, Number]]
 
 
-def pooled_ratio(counts: list[int], totals: list[int], scale: float) -> Record:
-    """sum(counts) / sum(totals), which is 0 where nothing was counted, and its 95% interval."""
+def ratio(count: Number, total: Number) -> Number:
+    """0 where nothing was counted."""
+    return count / (total + (total == 0))
 
-    def ratio(count: np.ndarray, total: np.ndarray, axis: int = -1) -> np.ndarray:
-        return scale * count.sum(axis) / np.maximum(total.sum(axis), 1)
 
-    sample = (np.array(counts), np.array(totals))
-    value = float(ratio(*sample))
-    if len(counts) == 1:
-        return {"value": value, "low": value, "high": value}
-    low, high = bootstrap(
-        sample, ratio, paired=True, n_resamples=RESAMPLES, batch=200, method="percentile", rng=0
-    ).confidence_interval
-    return {"value": value, "low": float(low), "high": float(high)}
+def rounded(value: Number, digits: int) -> Number:
+    """As Python rounds, which differs from NumPy at some ties."""
+    return np.round(value, digits) if isinstance(value, np.ndarray) else round(value, digits)
+
+
+def with_intervals(
+    tallies: Iterable[tuple[str, Tally]], metrics: Callable[[Tally], Tally]
+) -> dict[str, dict[str, Record]]:
+    """Each metric of the tallies' sum. Tallies of one photo are resampled together."""
+    # Summed one by one, in order, as the official scorers do: a tie can round either way.
+    sums: Tally = defaultdict(lambda: defaultdict(int))
+    columns: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(int))
+    for photo, tally in tallies:
+        for category, counts in tally.items():
+            for name, count in counts.items():
+                sums[category][name] += count
+                columns[category, name][photo] += count
+    drawn: Tally = defaultdict(dict)
+    for (category, name), column in zip(columns, _resampled(list(columns.values())), strict=True):
+        drawn[category][name] = column
+    spread = metrics(dict(drawn))
+
+    def bounded(category: str, name: str, value: Number) -> Record:
+        values = spread[category][name][drawn[category]["n"] > 0]
+        low, high = map(float, np.percentile(values, [2.5, 97.5]))
+        return {"value": float(value), "low": low, "high": high, "n": sums[category]["n"]}
+
+    return {
+        category: {name: bounded(category, name, value) for name, value in values.items()}
+        for category, values in metrics(dict(sums)).items()
+    }
+
+
+def _resampled(columns: list[dict[str, float]]) -> np.ndarray:
+    """[columns, resamples]. These are scipy's draws, without the second that it takes to load."""
+    photos = sorted(set().union(*columns))
+    table = np.array([[column.get(photo, 0) for photo in photos] for column in columns], float)
+    rng, sums = np.random.default_rng(0), []
+    for _ in range(RESAMPLES // BATCH):
+        draws = rng.integers(0, len(photos), (BATCH, len(photos)))
+        sums.append(table @ np.array([np.bincount(d, minlength=len(photos)) for d in draws]).T)
+    return np.hstack(sums)

@@ -19,8 +19,9 @@ def bound_folders(plan: Plan, site: Site) -> list[Path]:
     for spec in plan.unfinished():
         if "model" in spec.inputs:
             read.add(spec.path("model"))
-        if "photos" in spec.inputs:  # links to a mirror, perhaps one that an earlier run named
-            read.update(filter(Path.is_symlink, spec.path("photos").parent.glob("*")))
+        for role in spec.inputs.keys() & {"photos", "extra_photos"}:
+            # Links to a mirror, perhaps one that an earlier run named.
+            read.update(filter(Path.is_symlink, spec.path(role).parent.glob("*")))
         if spec.stage == "model":
             read.add(hub_cache(plan))
     # Photos, and the files of a hub model, are often links to somewhere else.

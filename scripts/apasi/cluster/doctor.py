@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from apasi.cluster.checks import Unsure, container, models, scheduler, storage
+from apasi.cluster.checks import Unsure, container, judge, models, scheduler, storage
 from apasi.cluster.launch import Launch
 from apasi.errors import UserError
 
@@ -27,6 +27,7 @@ def examine(file: Path | None, overrides: list[str], probe: bool) -> bool:
         "disk space": storage.disk,
         "models": models.reachable,
         "data": storage.data,
+        "judge": judge.judges,
     }
     verdicts = [_report(name, partial(check, launch)) for name, check in checks.items()]
     return "FAIL" not in verdicts

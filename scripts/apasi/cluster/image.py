@@ -8,8 +8,8 @@ from pathlib import Path
 from apasi import WORKFLOW
 from apasi.cluster.site import Site
 from apasi.errors import UserError
+from apasi.plan.model_jobs import IMAGE
 from apasi.plan.specs import Plan
-from apasi.plan.study import IMAGE
 from apasi.records import locks
 from apasi.records.files import Record, atomic, file_digest, link, remove_unfinished, write_json
 from apasi.records.spec import Spec

@@ -20,9 +20,10 @@ from apasi.plan.validation import refuse_repeated_keys
 from apasi.records.files import Record, read_json, write_json
 from apasi.records.provenance import ORIGIN
 from apasi.records.spec import Spec
+from apasi.scoring.judge import Endpoint
 
 STORE = Path("store")
-# These run beside Snakemake, where there is a network. No other stage may need one.
+# These run beside Snakemake, where there is a network, and so does a `score` that asks a judge.
 ONLINE = ("fetch", "model", "photos", "image")
 COPIED = ("rules", "config", "containers", "envs", "slurm")
 PAPER = WORKFLOW / "config" / "studies" / "paper.yaml"
@@ -77,6 +78,11 @@ class Launch:
     def downloads(self) -> list[Spec]:
         return [spec for spec in self.pending() if spec.stage in ONLINE]
 
+    def judges(self) -> list[tuple[str, Endpoint]]:
+        scores = (spec for spec in self.pending() if spec.stage == "score")
+        found = ((spec.settings["judge"], Endpoint(**spec.hints["judge"])) for spec in scores)
+        return list(dict.fromkeys(judge for judge in found if judge[0]))
+
     @cached_property
     def binds(self) -> list[Path]:
         return bound_folders(self.plan, self.site)
@@ -91,10 +97,8 @@ class Launch:
         digest = self.plan.digests.of_folder(self.folder, "**/*")
         code = {"commit": _commit(), "sha256": digest, "copy": str(self.folder)}
         write_json(self.folder / ORIGIN.name, {"code": code, "site": vars(self.site)})
-        study, mirror = self.study, self.study.mirror and str(self.study.mirror)
-        write_json(
-            self.folder / "study.json", {"study": study.name, "mirror": mirror, "runs": study.runs}
-        )
+        study = {"study": self.study.name, "runs": self.study.runs}
+        write_json(self.folder / "study.json", study | self.study.mirror.settings())
         for spec in self.plan.specs.values():
             if spec is self.view or not spec.done.exists():
                 spec.save(self.folder / "specs" / f"{spec.key}.json")

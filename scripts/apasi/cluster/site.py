@@ -9,7 +9,8 @@ import yaml
 
 from apasi import WORKFLOW
 from apasi.errors import UserError
-from apasi.plan.validation import checked, defaults_of, refuse_repeated_keys
+from apasi.plan.defaults import defaults_of
+from apasi.plan.validation import checked, refuse_repeated_keys
 from apasi.records.files import Record, link, read_json, read_text
 
 SITE_FILE = Path("slurm", "site.yaml")

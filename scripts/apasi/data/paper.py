@@ -1,56 +1,42 @@
-"""The photos of the APASI paper: SI-23k, SI-130k, and the 500 that CHAIR is scored on."""
+"""The photos of the APASI paper: SI-23k, SI-130k, POVID's, and the 500 that CHAIR is scored on."""
 
-import zipfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from apasi.data.downloads import download_or_explain
+from apasi.data.archives import unpack
+from apasi.data.entries import Entry, place
+from apasi.data.transfer import download_or_explain
 from apasi.errors import UserError
 from apasi.plan import sources
 from apasi.progress import log
-from apasi.records.files import Record, atomic, file_digest, read_json, read_jsonl
+from apasi.records.files import read_json, read_jsonl, write_jsonl
 from apasi.records.ids import read_ids
-from apasi.records.photos import Photo
+from apasi.records.source import COCO
 from apasi.records.spec import Spec
 
-
-def entries(spec: Spec) -> list[Record]:
-    """Each has the `part` of its data set, which is also the name of the mirror's folder."""
-    listing, source = spec.path("list"), spec.settings["source"]
-    if source == "opera-500":
-        is_log = listing.suffix == ".jsonl"
-        ids = (
-            sorted(row["image_id"] for row in read_jsonl(listing)) if is_log else read_ids(listing)
-        )
-        return [{"id": str(n), "part": "val2014", "name": f"COCO_val2014_{n:012}.jpg"} for n in ids]
-    found = _detail(listing)
-    for part in sources.VISUAL_GENOME if source == "si-130k" else []:
-        found += _visual_genome(spec.folder, part)
-    return found
+MARKER = "<image>"
 
 
-def photo(entry: Record, folder: Path) -> Photo:
-    part, name = entry["part"], entry["name"]
-    path = folder / part / name
-    if not path.exists():
-        path = folder / "images" / part / name
-    if not path.exists():
-        download_or_explain(f"{sources.COCO}/{part}/{name}", path, f"coco/{part}/{name}")
-    found = Photo(entry["id"], str(path), file_digest(path), entry.get("prompt"))
-    found.open()
-    return found
+def opera(spec: Spec) -> list[Entry]:
+    listing = spec.path("list")
+    is_log = listing.suffix == ".jsonl"
+    ids = sorted(row["image_id"] for row in read_jsonl(listing)) if is_log else read_ids(listing)
+    return [_coco(str(n), "val2014", f"COCO_val2014_{n:012}.jpg", spec.folder) for n in ids]
 
 
-def _detail(path: Path) -> list[Record]:
+def si_23k(spec: Spec) -> list[Entry]:
     """APASI keeps LLaVA's photos and questions, and not its answers."""
-    found, seen = [], Counter[str]()
+    path, found, seen = spec.path("list"), [], Counter[str]()
     try:
         for row in read_json(path):
             name = PurePosixPath(row["image"].strip()).name
-            prompt = row["conversations"][0]["value"].replace("<image>", "").strip()
-            seen[name] += 1
-            sample = f"{Path(name).stem}-{seen[name]}"  # a photo can have several questions
-            found.append({"id": sample, "part": "train2017", "name": name, "prompt": prompt})
+            question = row["conversations"][0]["value"].strip()
+            seen[name] += 1  # a photo can have several questions
+            entry = _coco(f"{Path(name).stem}-{seen[name]}", "train2017", name, spec.folder)
+            found.append(
+                replace(entry, prompt=_bare(question), image_last=question.endswith(MARKER))
+            )
     except (AttributeError, IndexError, KeyError, TypeError) as error:
         raise UserError(
             f"{path}: entry {len(found) + 1} lacks `image` or a first turn in `conversations`. "
@@ -61,20 +47,55 @@ def _detail(path: Path) -> list[Record]:
     return found
 
 
-def _visual_genome(folder: Path, part: str) -> list[Record]:
-    photos = folder / part
-    if not photos.exists() and not (photos := folder / "images" / part).exists():
+def si_130k(spec: Spec) -> list[Entry]:
+    found = si_23k(spec)
+    for part in sources.VISUAL_GENOME:
+        found += _visual_genome(spec.folder, part)
+    return found
+
+
+def povid(spec: Spec) -> list[Entry]:
+    """Also writes its pairs: each conversation's first exchange, where the two sides differ."""
+    path, found, pairs, number = spec.path("list"), [], [], 0
+    try:
+        for number, row in enumerate(read_json(path), 1):
+            question, chosen = (turn["value"].strip() for turn in row["conversations"][:2])
+            if (rejected := row["rejected_conversations"][1]["value"].strip()) != chosen:
+                name = PurePosixPath(row["image"].strip()).name
+                found.append(entry := _coco(f"povid-{number}", "train2014", name, spec.folder))
+                asked = {"id": entry.id, "image": str(entry.path), "prompt": _bare(question)}
+                pairs.append(asked | {"chosen": chosen, "rejected": rejected, "finished": True})
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+        raise UserError(
+            f"{path}: entry {number} lacks `image`, or two turns in `conversations` and in "
+            "`rejected_conversations`. Use POVID's own file."
+        ) from error
+    if not pairs:
+        raise UserError(f"{path} holds no pair. Use POVID's own file.")
+    log.info("POVID: %d pairs; %d with equal sides left out.", len(pairs), number - len(pairs))
+    write_jsonl(spec.folder / "pairs.jsonl", pairs)
+    return found
+
+
+def _bare(question: str) -> str:
+    return question.replace(MARKER, "").strip()
+
+
+def _coco(sample: str, part: str, name: str, folder: Path) -> Entry:
+    path = place(name, folder / part, folder / "images" / part)
+    return Entry(sample, path, (f"{COCO}/{part}/{name}",), f"coco/{part}")
+
+
+def _visual_genome(folder: Path, part: str) -> list[Entry]:
+    if not (photos := place(part, folder, folder / "images")).exists():
         url, archive = sources.VISUAL_GENOME[part][0], folder / f"{part}.zip"
         log.info("Downloading %s", url)
         download_or_explain(url, archive, f"vg/{part}")
-        with atomic(photos) as scratch, zipfile.ZipFile(archive) as packed:
-            scratch.mkdir()
-            for member in (name for name in packed.namelist() if name.endswith(".jpg")):
-                (scratch / PurePosixPath(member).name).write_bytes(packed.read(member))
+        unpack(archive, photos, lambda path: path.name if path.match("[0-9]*.jpg") else None)
         archive.unlink()
     files = sorted(photos.glob("[0-9]*.jpg"))
     usable = [path for path in files if path.stat().st_size]
     log.info("%s: %d photos; %d empty files left out.", part, len(usable), len(files) - len(usable))
     if not usable:
         raise UserError(f"{photos.resolve()} holds no photo. Unpack {part} there, or remove it.")
-    return [{"id": f"vg-{path.stem}", "part": part, "name": path.name} for path in usable]
+    return [Entry(f"vg-{path.stem}", path) for path in usable]

@@ -1,46 +1,67 @@
-"""The `photos` stage: gets a split's photos, checks that each opens, and lists them."""
+"""The `photos` stage: gets a set's photos, checks that each opens, and lists them."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from apasi.data import paper
-from apasi.data.downloads import download
+from apasi.data import benchmark_photos, paper
+from apasi.data.entries import Entry, place
 from apasi.errors import UserError
-from apasi.plan.sources import COCO
 from apasi.progress import Progress
 from apasi.records.draws import generator
-from apasi.records.files import Record, atomic, file_digest, write_jsonl
+from apasi.records.files import Record, atomic, write_jsonl
 from apasi.records.labels import read_annotations
 from apasi.records.photos import Photo
+from apasi.records.source import COCO
 from apasi.records.spec import Spec
 
 WORKERS = 8
 
 
 def list_photos(spec: Spec) -> None:
-    get: Callable[[Record, Path], Photo] = _crop if spec.settings["source"] == "demo" else _coco
-    if "list" in spec.inputs:
-        entries, get = paper.entries(spec), paper.photo
-    elif "instances" in spec.inputs:
-        entries = _drawn(spec.hints["entries"], spec.path("instances"))
-    else:
-        entries = spec.hints["entries"]
-    progress = Progress("photos", len(entries), "photo")
+    sets: dict[str, Callable[[Spec], list[Entry]]] = {
+        "demo": _demo,
+        "coco": _coco,
+        "si-23k": paper.si_23k,
+        "si-130k": paper.si_130k,
+        "povid": paper.povid,
+        "opera-500": paper.opera,
+        "benchmark": benchmark_photos.entries,
+    }
+    entries = sets[spec.settings["source"]](spec)
+    # Samples can share a photo, which two threads must not download at once.
+    first = {entry.path: entry for entry in entries}
+    progress = Progress("photos", len(first), "photo")
     with ThreadPoolExecutor(WORKERS) as pool:
-        photos = progress.over(pool.map(lambda entry: get(entry, spec.folder), entries))
-        records = [{key: v for key, v in vars(photo).items() if v is not None} for photo in photos]
-    write_jsonl(spec.folder / "photos.jsonl", records)
+        digests = dict(
+            zip(first, progress.over(pool.map(Entry.digest, first.values())), strict=True)
+        )
+    write_jsonl(spec.folder / "photos.jsonl", (e.record(digests[e.path]) for e in entries))
 
 
-def _crop(entry: Record, folder: Path) -> Photo:
+def _demo(spec: Spec) -> list[Entry]:
+    return [_crop(entry, spec.folder) for entry in spec.hints["entries"]]
+
+
+def _crop(entry: Record, folder: Path) -> Entry:
     whole = Photo(entry["id"], entry["path"], entry["sha256"]).open()
     left, top, right, bottom = entry["box"]
     box = (left * whole.width, top * whole.height, right * whole.width, bottom * whole.height)
     path = folder / "images" / f"{entry['id']}.png"
     with atomic(path) as scratch:
         whole.crop(box).save(scratch, "PNG")
-    return Photo(entry["id"], str(path), file_digest(path))
+    return Entry(entry["id"], path)
+
+
+def _coco(spec: Spec) -> list[Entry]:
+    listed, found = spec.hints["entries"], []
+    for entry in _drawn(listed, spec.path("instances")) if "instances" in spec.inputs else listed:
+        name = f"{int(entry['id']):012}.jpg"
+        path = place(name, spec.folder / "mirror", spec.folder / "images")
+        # An id does not tell which part of COCO holds the photo.
+        urls = tuple(f"{COCO}/{part}/{name}" for part in ("val2017", "train2017"))
+        found.append(Entry(entry["id"], path, urls, "coco/images", entry.get("sha256")))
+    return found
 
 
 def _drawn(entries: list[Record], instances: Path) -> list[Record]:
@@ -52,28 +73,3 @@ def _drawn(entries: list[Record], instances: Path) -> list[Record]:
         )
     generator("coco-small").shuffle(ids)
     return [{"id": ids[entry["draw"]]} for entry in entries]
-
-
-def _coco(entry: Record, folder: Path) -> Photo:
-    name = f"{int(entry['id']):012}.jpg"
-    path = folder / "mirror" / name
-    if not path.exists():
-        path = folder / "images" / name
-        _download_coco(path)
-    photo = Photo(entry["id"], str(path), entry.get("sha256") or file_digest(path))
-    photo.open()
-    return photo
-
-
-def _download_coco(path: Path) -> None:
-    failures = []
-    # An id does not tell which part of COCO holds the photo.
-    for part in ("val2017", "train2017"):
-        try:
-            return download(f"{COCO}/{part}/{path.name}", path)
-        except OSError as error:
-            failures.append(error)
-    raise UserError(
-        f"Cannot download COCO's photo {path.name}: {failures[0]}\n"
-        "Check the network and the id, or put the photo in coco/images of the mirror."
-    )

@@ -6,7 +6,7 @@ from apasi.progress import Progress
 from apasi.records.files import Record, read_jsonl, write_json, write_jsonl
 from apasi.records.spec import Spec
 from apasi.text.objects import Mention, ObjectParser
-from apasi.text.vocabulary import Synonyms, read_vocabulary
+from apasi.text.vocabulary import Synonyms, read_names, read_vocabulary
 from apasi.text.words import normaliser
 
 
@@ -28,7 +28,8 @@ def cooccurrence(answers: list[list[Mention]], synonyms: Synonyms) -> Record:
 
 
 def build_graph(spec: Spec) -> None:
-    listed = read_vocabulary(spec.path("vocabulary"))
+    read = read_vocabulary if spec.settings.get("has_synonyms", True) else read_names
+    listed = read(spec.path("vocabulary"))
     synonyms = {name: [word.strip() for word in words] for name, words in listed.items()}
     normalise = normaliser(spec.settings["normaliser"], synonyms, spec.optional_path("nltk"))
     parser = ObjectParser(synonyms, normalise)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +10,21 @@ import yaml
 
 from apasi import WORKFLOW
 from apasi.errors import UserError
-from apasi.plan.validation import checked, defaults_of
-from apasi.records.files import Record, read_json, read_text
+from apasi.plan.defaults import defaults_of, schema
+from apasi.plan.mirror import Mirror, load_mirror
+from apasi.plan.validation import checked
+from apasi.records.files import Record, read_text
 
 MANUAL = "config/README.md"
-STUDY_KEYS = ("study", "mirror", "runs")
+STUDY_KEYS = ("study", "mirror", "paths", "official", "runs")
 FOLDER_NAME = re.compile(r"\w[\w.+=-]*")
 
 
 @dataclass(frozen=True)
 class Study:
     name: str
-    mirror: Path | None
+    mirror: Mirror
     runs: dict[str, Record]
-
-
-@cache
-def schema() -> Record:
-    return read_json(WORKFLOW / "config" / "schema.json")
 
 
 def load_study(config: Record, file: Path) -> Study:
@@ -42,7 +39,7 @@ def load_study(config: Record, file: Path) -> Study:
         runs[_folder_name(name, file)] = run = _resolved(defaults_of(run_schema), layers)
         _check_execution(run, file)
     name = _folder_name(study.get("study", file.stem), file)
-    return Study(name, mirror_folder(study.get("mirror")), runs)
+    return Study(name, load_mirror(study), runs)
 
 
 def _check_execution(run: Record, file: Path) -> None:
@@ -53,15 +50,6 @@ def _check_execution(run: Record, file: Path) -> None:
             f"{file}: `train.engine: trl` runs on one GPU, without ZeRO. "
             "Set `execution.zero` to 0, or use the fast engine."
         )
-
-
-def mirror_folder(name: str | None) -> Path | None:
-    if name is None:
-        return None
-    folder = Path(name).expanduser().resolve()
-    if not folder.is_dir():
-        raise UserError(f"The mirror {folder} is not a folder. Correct `mirror`, or leave it out.")
-    return folder
 
 
 def _resolved(defaults: Record, layers: list[Record]) -> Record:

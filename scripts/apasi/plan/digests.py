@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from apasi.errors import UserError
-from apasi.records.files import file_digest, read_json, value_digest, write_json
+from apasi.records.files import MD5, file_digest, read_json, value_digest, write_json
 
 
 class Digests:
@@ -12,17 +12,18 @@ class Digests:
         self.known: dict[str, list[int | str]] = read_json(file) if file.exists() else {}
         self.changed = False
 
-    def of_file(self, path: Path) -> str:
+    def of_file(self, path: Path, like: str = "") -> str:
+        name = MD5 * like.startswith(MD5) + str(path)
         try:
             status = path.stat()
             # ctime notices an edit that kept the size and restored mtime, as `cp -p` can.
             signs: list[int | str] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-            if self.known.get(str(path), [])[:-1] != signs:
-                self.known[str(path)] = [*signs, file_digest(path)]
+            if self.known.get(name, [])[:-1] != signs:
+                self.known[name] = [*signs, file_digest(path, like)]
                 self.changed = True
         except OSError as error:
             raise UserError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
-        return str(self.known[str(path)][-1])
+        return str(self.known[name][-1])
 
     def of_folder(self, folder: Path, *patterns: str) -> str:
         files = {path for pattern in patterns for path in folder.glob(pattern) if path.is_file()}

@@ -1,42 +1,66 @@
 """Where each outside file comes from: the user's mirror if it has it, or else a download."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from apasi import WORKFLOW
 from apasi.plan.specs import Plan
+from apasi.records.source import COCO, GITHUB, HUB_DATA, Packed, Source
 from apasi.records.spec import Input
 
-GITHUB = "https://raw.githubusercontent.com"
-FILES: dict[str, tuple[str, str | None]] = {
-    "chair/synonyms.txt": (
+VOCABULARIES = {
+    "coco": Source(
+        "chair/synonyms.txt",
         f"{GITHUB}/LisaAnne/Hallucination/6e4d33c4bedf6dfcd24c61bf527f40714717be47"
         "/data/synonyms.txt",
         "b685537b36fe21b791c87151b96a991ceb582edff19f3da204dcc7a7905502f2",
     ),
-    "vocab/LVIS_CATEGORIES.json": (
+    "lvis": Source(
+        "vocab/LVIS_CATEGORIES.json",
         f"{GITHUB}/davidluciolu/APASI/849fa4c212e6fc97c7b56abdfe65d20b1d73292b"
         "/playground/data/neg_data/LVIS_CATEGORIES.json",
         "87c9b60de69754e551994dd4f1330e55fcbfc40141468e125b02abb3a7549670",
     ),
-    # OPERA drew its 500 photos without a seed, so only its log names them.
-    "chair/opera_greedy.jsonl": (
-        f"{GITHUB}/shikiw/OPERA/61426efe4e2e53207f32d9112a86ba5f8364d1d9"
-        "/log/chair_eval_results/llava-1.5/greedy.jsonl",
-        "3d70bbefa95f1894a09e97e83f2a40531be39b12db50f4e2386c5bfc99842fdd",
-    ),
-    "llava/detail_23k.json": (
-        "https://huggingface.co/datasets/liuhaotian/LLaVA-Instruct-150K/resolve/main/detail_23k.json",
-        None,  # we know of no published checksum
+    "v3det": Source(
+        "vocab/v3det_category_names.txt",
+        f"{GITHUB}/V3Det/V3Det/09aafeea215c11ef41d930195dda0a1df0f6bfca"
+        "/category_name_13204_v3det_2023_v1.txt",
+        "f85169608aa6315fd677ecdfd38970b2ca650b07eb4595e0e4fbe109b6d0f1f9",
     ),
 }
+# OPERA drew its 500 photos without a seed, so only its log names them.
+OPERA_LOG = Source(
+    "chair/opera_greedy.jsonl",
+    f"{GITHUB}/shikiw/OPERA/61426efe4e2e53207f32d9112a86ba5f8364d1d9"
+    "/log/chair_eval_results/llava-1.5/greedy.jsonl",
+    "3d70bbefa95f1894a09e97e83f2a40531be39b12db50f4e2386c5bfc99842fdd",
+)
+OPERA_IDS = "5bce5dbff9695a0a265773cdacbdd00ef12472cc681abcfdc02a52e097afd2a9"  # their value_digest
+DETAIL = Source(
+    "llava/detail_23k.json",
+    f"{HUB_DATA}/liuhaotian/LLaVA-Instruct-150K/resolve/main/detail_23k.json",
+)
+_POVID = f"{HUB_DATA}/YiyangAiLab/POVID_preference_data_for_VLLMs"
+POVID = Source(
+    "povid/POVID_preference_data_for_VLLMs.json",
+    f"{_POVID}/resolve/main/POVID_preference_data_for_VLLMs_version_1.json",
+    page=_POVID,
+)
 Origin = tuple[str, float]  # an address that must answer, and the gigabytes that a download needs
 VISUAL_GENOME: dict[str, Origin] = {
     "VG_100K": ("https://cs.stanford.edu/people/rak248/VG_100K_2/images.zip", 19.5),
     "VG_100K_2": ("https://cs.stanford.edu/people/rak248/VG_100K_2/images2.zip", 5.5),
 }
-VOCABULARIES = {"coco": "chair/synonyms.txt", "lvis": "vocab/LVIS_CATEGORIES.json"}
-COCO = "http://images.cocodataset.org"
+# Says which of Visual Genome's photos are COCO's.
+VISUAL_GENOME_IDS = Packed(
+    "vg/image_data.json",
+    Source(
+        "vg/image_data.json.zip",
+        "https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/image_data.json.zip",
+    ),
+    ("image_data.json",),
+)
 COCO_ANNOTATIONS = {
     2014: "031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009",
     2017: "113a836d90195ee1f884e704da6304dfaaecff1f023f49b6ca93c4aaae470268",
@@ -51,14 +75,46 @@ def vocabulary(plan: Plan, name: str) -> Input:
     return file(plan, VOCABULARIES[name])
 
 
-def file(plan: Plan, name: str) -> Input:
-    """One of `FILES`."""
-    if path := plan.mirrored(name):
-        return plan.own_file(path)
-    url, sha256 = FILES[name]
-    download = plan.add("fetch", {"url": url, "sha256": sha256}, hints={"as": name})
+def inputs(plan: Plan, files: Mapping[str, Source | Packed]) -> dict[str, Input]:
+    return {
+        role: file(plan, source) if isinstance(source, Source) else unpacked(plan, source)
+        for role, source in files.items()
+    }
+
+
+def file(plan: Plan, source: Source) -> Input:
+    if path := plan.mirrored(source.name):
+        return in_mirror(plan, path, [source])
+    name = Path(source.name if "?" in source.url else source.url).name
+    hints = {"as": source.name, "page": source.page, "file": name}
+    download = plan.add("fetch", {"url": source.url, "sha256": source.checksum}, hints=hints)
     # The checksum is the identity, so a download and an equal file in a mirror share results.
-    return replace(download.output(Path(url).name), identity=sha256 or download.key)
+    return replace(download.output(name), identity=source.checksum or download.key)
+
+
+def in_mirror(plan: Plan, path: Path, sources: Iterable[Source]) -> Input:
+    """A file that should be one of these."""
+    published = list(sources)
+    for source in published:
+        if source.checksum and plan.digests.of_file(path, like=source.checksum) == source.checksum:
+            return Input(str(path), source.checksum)
+    if all(source.checksum for source in published):
+        plan.mirror.differs(path, published[0].name, published[0].url)
+    return plan.own_file(path)
+
+
+def unpacked(plan: Plan, packed: Packed) -> Input:
+    names = [PurePosixPath(member).name for member in packed.members]
+    if path := plan.mirrored(packed.name):
+        digest = plan.digests.of_folder(path, *names) if names[1:] else plan.digests.of_file(path)
+        if packed.checksum not in (None, digest):
+            plan.mirror.differs(path, packed.name, packed.archive.url)
+        return Input(str(path), digest)
+    archive = file(plan, packed.archive)
+    spec = plan.add("fetch", {"unpack": packed.members}, {"archive": archive})
+    is_official = packed.checksum and archive.identity == packed.archive.checksum
+    found = spec.output("files" if names[1:] else f"files/{names[0]}")
+    return replace(found, identity=packed.checksum) if is_official else found
 
 
 def language_data(plan: Plan, normaliser: str) -> dict[str, Input]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from apasi import PACKAGE
 from apasi.plan.digests import Digests
+from apasi.plan.mirror import Mirror
 from apasi.records.files import Record, link, read_jsonl
 from apasi.records.spec import Input, Spec
 
@@ -13,6 +14,7 @@ VERSIONS = {
     "fetch": 1,
     "model": 1,
     "photos": 1,
+    "questions": 1,
     "image": 1,
     "features": 1,
     "describe": 1,
@@ -23,13 +25,20 @@ VERSIONS = {
 }
 # These cost seconds, so any edit of their source makes them anew.
 SOURCES = {
-    "score": ("benchmarks/*.py", "text/*.py", "records/labels.py"),
+    "score": (
+        "benchmarks/*.py",
+        "scoring/*.py",
+        "text/*.py",
+        "records/labels.py",
+        "records/tables.py",
+    ),
+    "overlap": ("data/overlap.py",),
     "view": ("report/*.py", "report/*.html"),
 }
 
 
 class Plan:
-    def __init__(self, store: Path, mirror: Path | None, hub_cache: Path | None = None) -> None:
+    def __init__(self, store: Path, mirror: Mirror, hub_cache: Path | None = None) -> None:
         self.store, self.mirror, self.hub_cache = store, mirror, hub_cache
         self.digests = Digests(store / "digests.json")
         self.specs: dict[str, Spec] = {}
@@ -50,7 +59,7 @@ class Plan:
         return Input(str(path), self.digests.of_file(path))
 
     def mirrored(self, name: str) -> Path | None:
-        return self.mirror / name if self.mirror and (self.mirror / name).exists() else None
+        return self.mirror.find(name)
 
     def write(self) -> None:
         """Bring the store up to date with what is on disk."""

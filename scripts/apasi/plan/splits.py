@@ -20,6 +20,7 @@ DEMO_FILE = WORKFLOW / "config" / "demo" / "photos.yaml"
 DRAWN = {"train": range(800), "test": range(800, 1200)}
 # Roughly, for the requests to a scheduler: the lists may not be downloaded yet.
 PAPER_PHOTOS = {"si-23k": 23_000, "si-130k": 130_000}
+POVID_PAIRS = 17_000
 
 
 @dataclass(frozen=True)
@@ -53,32 +54,44 @@ def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
 
 
 def _paper_splits(plan: Plan, data: Record) -> dict[str, Split]:
-    """These photos enter a key by their list, not their content, which would be 40 GB to read."""
     if data["dev"]:
         raise UserError(f"`data.source: {data['source']}` has no dev split. Set `data.dev` to 0.")
-
-    def photos(source: str, listing: Input, count: int, origins: dict[str, Origin]) -> Spec:
-        downloads = dict(origin for name, origin in origins.items() if not plan.mirrored(name))
-        hints = {"count": count, "downloads": downloads}
-        spec = plan.add("photos", {"source": source}, {"list": listing}, hints)
-        for folder in filter(None, map(plan.mirrored, origins)):
-            plan.links[spec.folder / folder.name] = folder
-        return spec
-
-    train = {"coco/train2017": sources.coco_photos(PAPER_PHOTOS["si-23k"])}
+    origins = {"coco/train2017": sources.coco_photos(PAPER_PHOTOS["si-23k"])}
     if data["source"] == "si-130k":
-        train |= {f"vg/{part}": origin for part, origin in sources.VISUAL_GENOME.items()}
-    test = {"coco/val2014": sources.coco_photos(500)}
-    detail = sources.file(plan, "llava/detail_23k.json")
-    ids = plan.mirrored("chair/opera_500_image_ids.txt")
-    opera = plan.own_file(ids) if ids else sources.file(plan, "chair/opera_greedy.jsonl")
+        origins |= {f"vg/{part}": origin for part, origin in sources.VISUAL_GENOME.items()}
+    detail = sources.file(plan, sources.DETAIL)
+    train = _listed(plan, data["source"], detail, PAPER_PHOTOS[data["source"]], origins)
+    test = _listed(plan, "opera-500", _opera(plan), 500, {"coco/val2014": sources.coco_photos(500)})
     labels = {
         k: sources.official_coco_annotations(plan, k, 2014) for k in ("instances", "captions")
     }
-    return {
-        "train": Split(photos(data["source"], detail, PAPER_PHOTOS[data["source"]], train), {}),
-        "test": Split(photos("opera-500", opera, 500, test), labels),
-    }
+    return {"train": Split(train, {}), "test": Split(test, labels)}
+
+
+def plan_povid(plan: Plan) -> Spec:
+    """Its photos and its pairs."""
+    origins = {"coco/train2014": sources.coco_photos(POVID_PAIRS)}
+    return _listed(plan, "povid", sources.file(plan, sources.POVID), POVID_PAIRS, origins)
+
+
+def _opera(plan: Plan) -> Input:
+    if (ids := plan.mirrored(name := "chair/opera_500_image_ids.txt")) is None:
+        return sources.file(plan, sources.OPERA_LOG)
+    if value_digest(read_ids(ids)) != sources.OPERA_IDS:
+        plan.mirror.differs(ids, name, sources.OPERA_LOG.url)
+    return plan.own_file(ids)
+
+
+def _listed(
+    plan: Plan, source: str, listing: Input, count: int, origins: dict[str, Origin]
+) -> Spec:
+    """These photos enter a key by their list, not their content, which would be 40 GB to read."""
+    folders = {name: plan.mirrored(name) for name in origins}
+    downloads = dict(origin for name, origin in origins.items() if not folders[name])
+    hints = {"count": count, "downloads": downloads}
+    spec = plan.add("photos", {"source": source}, {"list": listing}, hints)
+    plan.links |= {spec.folder / Path(name).name: at for name, at in folders.items() if at}
+    return spec
 
 
 def _photos(plan: Plan, source: str, entries: list[Record], inputs: dict[str, Input]) -> Spec:
@@ -132,14 +145,15 @@ class _Coco:
         self.images = plan.mirrored("coco/images")
         files = {split: plan.mirrored(f"coco/{split}_ids.txt") for split in DRAWN}
         self.ids = {split: read_ids(file) for split, file in files.items() if file}
+        listed = list(filter(None, files.values()))
         if len(self.ids) == 1:
             raise UserError(
-                f"{plan.mirror}/coco has only one of train_ids.txt and test_ids.txt. "
+                f"{listed[0].parent} has only one of train_ids.txt and test_ids.txt. "
                 "Add the other, or remove both."
             )
         if self.ids and (shared := set(self.ids["train"]) & set(self.ids["test"])):
             raise UserError(
-                f"{plan.mirror}/coco: {len(shared)} photos, such as {min(shared)}, are in both "
+                f"{listed[0].parent}: {len(shared)} photos, such as {min(shared)}, are in both "
                 "train_ids.txt and test_ids.txt. Keep each in one list."
             )
         self.labels = {

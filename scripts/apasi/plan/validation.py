@@ -32,12 +32,6 @@ def refuse_repeated_keys(file: Path) -> None:
                 nodes.append(value)
 
 
-def defaults_of(part: Record) -> Any:
-    if "properties" in part:
-        return {key: defaults_of(inner) for key, inner in part["properties"].items()}
-    return part["default"]
-
-
 def checked(
     config: Any, part: Record, whole: Record, name: str, manual: str, prefix: str = ""
 ) -> Record:
@@ -63,8 +57,8 @@ def _typed(value: Any, part: Record) -> Any:
         return {key: _typed(item, inner.get(key, other)) for key, item in value.items()}
     if isinstance(value, list):
         return [_typed(item, part.get("items", free)) for item in value]
-    if isinstance(value, str) and value.lower() in part.get("enum", []):
-        return value.lower()
+    if type(value) in (str, int, float) and str(value).lower() in part.get("enum", []):
+        return str(value).lower()
     if isinstance(value, str) and "boolean" in kinds:
         value = {"true": True, "false": False}.get(value.lower(), value)
     if isinstance(value, str) and "null" in kinds and value == "null":
@@ -83,7 +77,9 @@ def _explained(error: Any, prefix: str, whole: Record) -> Iterator[str]:
     section = "".join(f"{step}." for step in error.path)
     if error.validator != "additionalProperties":
         form = error.validator == "pattern" and error.schema.get("x-form")
-        message = f"{error.instance!r} is not {form}" if form else error.message
+        # Someone may have pasted a key there.
+        shown = "its value" if error.schema.get("x-secret") else repr(error.instance)
+        message = f"{shown} is not {form}" if form else error.message
         yield f"`{(prefix + section).rstrip('.')}`: {message}."
         return
     known = error.schema["properties"]

@@ -13,6 +13,7 @@ from typing import Any
 from apasi.errors import UserError
 
 Record = dict[str, Any]
+MD5 = "md5:"
 
 
 @contextmanager
@@ -86,8 +87,12 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_jsonl(path: Path) -> list[Record]:
+    return parse_jsonl(read_text(path), path)
+
+
+def parse_jsonl(text: str, path: Path) -> list[Record]:
     # splitlines() would also split at U+2028, which a model may write.
-    lines = enumerate(read_text(path).split("\n"), 1)
+    lines = enumerate(text.split("\n"), 1)
     return [parse_json(line, f"Line {n} of {path}") for n, line in lines if line.strip()]
 
 
@@ -96,8 +101,11 @@ def write_jsonl(path: Path, records: Iterable[Record]) -> None:
         file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, like: str = "") -> str:
+    """SHA-256, or MD5 in the form of a checksum that was published as one."""
     with path.open("rb") as file:
+        if like.startswith(MD5):
+            return MD5 + hashlib.file_digest(file, "md5").hexdigest()
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -25,6 +25,10 @@ def take(file: IO[bytes], byte: int) -> bool:
     return True
 
 
+def wait_for(file: IO[bytes]) -> None:
+    fcntl.lockf(file, fcntl.LOCK_EX)
+
+
 def held_by_others(file: IO[bytes]) -> bool:
     """Whether another process holds any byte."""
     try:

@@ -17,6 +17,7 @@ class Photo:
     image: str
     sha256: str
     prompt: str | None = None  # where the data set has one for each photo
+    image_last: bool = False  # the data set puts the photo after that prompt
 
     def open(self) -> Image.Image:
         try:

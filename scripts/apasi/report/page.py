@@ -10,21 +10,25 @@ import yaml
 
 from apasi import __version__
 from apasi.records.files import Record, read_json
-from apasi.report.table import by_model
+from apasi.report.table import by_model, shown
 
 PAIRS_SHOWN = 5
 MOST_POINTS = 200
 CHART_WIDTH, CHART_HEIGHT = 560, 120
 
 
-def render(study: str, runs: Record, rows: list[Record]) -> str:
+def render(view: Record, rows: list[Record], notes: dict[str, list[str]]) -> str:
+    runs = view["runs"]
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("apasi.report", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
     return pages.get_template("page.html").render(
-        study=study,
+        study=view["study"],
+        remarks=view["remarks"],
+        notes=notes,
+        shown=shown,
         version=__version__,
         is_demo=any(run["settings"]["data"]["source"] == "demo" for run in runs.values()),
         tables=by_model(rows),

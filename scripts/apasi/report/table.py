@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from tabulate import tabulate
@@ -11,6 +12,7 @@ from apasi.errors import UserError
 from apasi.records.files import Record, read_json, read_text, write_text
 
 COLUMNS = ["run", "iteration", "benchmark", "metric", "value", "low", "high", "n"]
+NOTES = "scores.notes.txt"
 
 
 def benchmarks_of(results: Record) -> dict[str, Path]:
@@ -27,7 +29,7 @@ def score_rows(runs: Record) -> list[Record]:
                 scores = read_json(folder / "scores.json")
                 place = {"run": run, "iteration": iteration, "benchmark": benchmark}
                 rows += [
-                    place | {"metric": metric} | bounds | {"n": scores["n"]}
+                    place | {"metric": metric, "n": scores["n"]} | bounds
                     for metric, bounds in scores["metrics"].items()
                 ]
     return rows
@@ -53,14 +55,30 @@ def as_text(folder: Path) -> str:
     reader = csv.DictReader(read_text(folder / "scores.csv").splitlines())
     if reader.fieldnames != COLUMNS:
         raise UserError(f"{folder}/scores.csv is not as a study wrote it. Delete it and run again.")
-    rows = list(reader)
-    lines = [
-        {"benchmark": benchmark, "run": run, "iteration": iteration}
-        | {metric: float(row["value"]) for metric, row in metrics.items()}
-        for benchmark, models in by_model(rows).items()
-        for (run, iteration), metrics in models.items()
+    tables: dict[tuple[str, ...], list[Record]] = defaultdict(list)
+    for benchmark, models in by_model(list(reader)).items():
+        for (run, iteration), metrics in models.items():
+            cells = {
+                name: shown(name, row["value"]) for name, row in metrics.items() if "/" not in name
+            }
+            place = {"benchmark": benchmark, "run": run, "iteration": iteration}
+            tables[tuple(cells)].append(place | cells)
+    parts = [
+        tabulate(
+            lines, "keys", disable_numparse=True, colglobalalign="right", colalign=["left"] * 2
+        )
+        for lines in tables.values()
     ]
-    return (
-        f"{tabulate(lines, headers='keys', floatfmt='.1f', disable_numparse=[1])}\n\n"
-        f"Iteration 0 is the untuned model. Intervals, pairs and training: {folder / 'report.html'}"
+    notes = read_text(folder / NOTES) if (folder / NOTES).exists() else ""
+    return "\n\n".join(parts) + (
+        f"\n\n{notes}Iteration 0 is the untuned model. "
+        f"Intervals, categories, pairs and training: {folder / 'report.html'}"
     )
+
+
+def shown(metric: str, value: str | float) -> str:
+    """A value may be words, such as "not judged"."""
+    if metric != "judge":
+        with suppress(ValueError):
+            return f"{float(value):.{0 if metric.startswith('n_') else 1}f}"
+    return str(value)

@@ -8,13 +8,15 @@ from apasi.records import provenance
 from apasi.records.files import link, write_text
 from apasi.records.spec import Spec
 from apasi.report import page
-from apasi.report.table import benchmarks_of, score_rows, write_scores
+from apasi.report.notes import notes_of
+from apasi.report.table import NOTES, benchmarks_of, score_rows, write_scores
 
 SHOWN = {
     "describe": ["descriptions.jsonl"],
     "graph": ["graph.json"],
     "inject": ["pairs.jsonl", "discarded.jsonl"],
     "train": ["adapter", "training.json"],
+    "overlap": ["overlap.json"],
 }
 
 
@@ -27,7 +29,7 @@ def view_files(view: Spec) -> list[Path]:
 def clear_view(view: Spec) -> None:
     """Remove what an earlier view made, and nothing that the user has put beside it."""
     scores, report, stamp = view_files(view)
-    for path in [*stamp.parent.glob(".view-*"), scores, report]:
+    for path in [*stamp.parent.glob(".view-*"), scores, scores.with_name(NOTES), report]:
         path.unlink(missing_ok=True)
     for folder in stamp.parent.glob("*/iter*/"):
         for path in folder.iterdir():
@@ -53,6 +55,7 @@ def _links(view: Spec) -> dict[Path, Path]:
                 links |= {folder / n: Path(results[role], n) for n in names if role in results}
             for benchmark, scored in benchmarks_of(results).items():
                 links[folder / f"{benchmark}.jsonl"] = scored / "judged.jsonl"
+                links |= {folder / path.name: path for path in scored.glob("*.xlsx")}
             for role, result in results.items():
                 if (path := Path(result, provenance.FILE)).exists():  # 0.1.0 wrote none
                     links[folder / f"{role.replace(' ', '-')}.{provenance.FILE}"] = path
@@ -67,5 +70,8 @@ def build_view(view: Spec) -> None:
     runs = view.settings["runs"]
     rows = score_rows(runs)
     write_scores(scores, rows)
-    write_text(report, page.render(view.settings["study"], runs, rows))
+    notes, remarks = notes_of(runs), view.settings["remarks"]
+    lines = [*remarks, *(f"{name}: {note}" for name, found in notes.items() for note in found)]
+    write_text(scores.with_name(NOTES), "".join(f"{line}\n" for line in lines))
+    write_text(report, page.render(view.settings, rows, notes))
     stamp.touch()

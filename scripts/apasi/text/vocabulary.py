@@ -28,6 +28,14 @@ def read_vocabulary(path: Path) -> Synonyms:
     return synonyms
 
 
+def read_names(path: Path) -> Synonyms:
+    """One name a line, as V3Det has them. Senses of one word become one object."""
+    names = {_plain(line).lower() for line in read_text(path).splitlines()} - NOT_OBJECTS - {""}
+    if not names:
+        raise UserError(f"{path} names no object. Use the official file.")
+    return {name: [name] for name in sorted(names)}
+
+
 def _read_lvis(path: Path) -> Synonyms:
     try:
         names = {entry["name"]: map(_plain, entry["synonyms"]) for entry in read_json(path)}

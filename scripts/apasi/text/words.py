@@ -22,7 +22,7 @@ Normaliser = Callable[[str], list[Word]]
 
 
 def normaliser(name: str, synonyms: Synonyms, nltk_data: Path | None) -> Normaliser:
-    """`opera` and `apasi` are those CHAIR scorers'; `nouns` is that of APASI's graph."""
+    """`opera`, `apasi` and `amber` are those scorers'; `nouns` is that of APASI's graph."""
     if name == "inflect":
         return _by_plurals(synonyms)
     assert nltk_data is not None
@@ -58,6 +58,10 @@ def _by_wordnet(name: str, nltk_data: Path) -> Normaliser:
         tagged = tagger.tag(nltk.word_tokenize(text))
         return [Word(token, lemma(token) if tag[0] == "N" else token) for token, tag in tagged]
 
+    def amber(text: str) -> list[Word]:
+        tagged = tagger.tag(nltk.word_tokenize(text))
+        return [Word(token, lemma(token)) for token, tag in tagged if tag.startswith("NN")]
+
     try:
         tagger = nltk.tag.PerceptronTagger()
         opera("Two dogs.")
@@ -67,4 +71,4 @@ def _by_wordnet(name: str, nltk_data: Path) -> Normaliser:
             "averaged_perceptron_tagger_eng and wordnet, owned by you and writable by no one else. "
             "Run `chmod -R go-w` on the folder, or remove it so that the data is fetched again."
         ) from error
-    return {"opera": opera, "apasi": apasi, "nouns": nouns}[name]
+    return {"opera": opera, "apasi": apasi, "nouns": nouns, "amber": amber}[name]

@@ -3,13 +3,10 @@ import os
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 from apasi import WORKFLOW
-from apasi.benchmarks.captions import read_captions
-from apasi.benchmarks.chair import Chair, metrics
-from apasi.benchmarks.intervals import pooled_ratio
+from apasi.benchmarks.chair import Chair, ObjectHalBench
 from apasi.errors import UserError
 from apasi.records.files import read_json, read_jsonl, write_json, write_jsonl
 
@@ -17,7 +14,7 @@ OFFICIAL_NAMES = {"CHAIRs": "chair_s", "CHAIRi": "chair_i", "Recall": "recall", 
 
 
 def values(answers):
-    return {name: metric["value"] for name, metric in metrics(answers).items()}
+    return {name: metric["value"] for name, metric in ObjectHalBench({}).scores(answers).items()}
 
 
 @pytest.mark.parametrize("variant", ["opera", "apasi"])
@@ -102,14 +99,9 @@ def test_a_cut_off_sentence_counts_and_is_reported():
     assert (found["chair_i"], found["cut_off"]) == (50, 100)
 
 
-def test_the_interval_of_a_share_is_the_binomial_one():
-    found = pooled_ratio([1] * 300 + [0] * 700, [1] * 1000, 100)
-    half = 100 * 1.96 * np.sqrt(0.3 * 0.7 / 1000)
-    assert found == pytest.approx({"value": 30, "low": 30 - half, "high": 30 + half}, abs=0.3)
-
-
-def test_the_interval_resamples_photos_and_not_mentions():
-    assert pooled_ratio([100, 0] * 10, [100] * 20, 100)["low"] < 35
+def read_captions(path):
+    benchmark = ObjectHalBench({})
+    return benchmark.joined({str(path): benchmark.read(path)})
 
 
 ROWS = [{"image_id": 42, "caption": "A dog.\u2028Né."}, {"image_id": 7, "caption": ""}]
@@ -140,7 +132,7 @@ def test_forms_of_an_answers_file(text, tmp_path):
         ("", "holds no answers"),
         (LINES + "\n{", "Line 3 of .* is not valid JSON"),
         ('[\n{"image_id": 1},\n{image_id}]', "is not valid JSON: .* line 3"),
-        (LINES + "\n" + LINES, "2 photos more than once"),
+        (LINES + "\n" + LINES, "4 answers for 2 questions.* 2 repeated"),
         ('{"image_id": 1, "caption": null}', "answer 1 needs `image_id`"),
     ],
 )

@@ -1,0 +1,71 @@
+"""The photos that a benchmark asks about, and no others."""
+
+import os
+from pathlib import Path, PurePosixPath
+
+from apasi import benchmarks
+from apasi.benchmarks.base import Benchmark
+from apasi.data.archives import unpack
+from apasi.data.entries import Entry, place
+from apasi.errors import UserError
+from apasi.records.files import atomic
+from apasi.records.spec import Spec
+
+
+def entries(spec: Spec) -> list[Entry]:
+    benchmark, mirror, own = (
+        benchmarks.of_spec(spec),
+        spec.folder / "mirror",
+        spec.folder / "images",
+    )
+    ids = list(dict.fromkeys(question["photo"] for question in benchmark.questions()))
+    if (wanted := benchmark.photos) is None:
+        return _embedded(benchmark, own)
+    if isinstance(origin := wanted.origin, str):
+        return [
+            Entry(photo, place(_flat(photo), mirror, own), (f"{origin}/{photo}",), wanted.name)
+            for photo in ids
+        ]
+    archive = spec.optional_path("archive")
+    found = _unpacked(benchmark, set(ids), archive, own) if archive else _below(benchmark, mirror)
+    if lacking := [photo for photo in ids if photo not in found]:
+        raise UserError(
+            f"{(archive or mirror).resolve()} lacks {len(lacking)} of the {len(ids)} photos, such "
+            f"as {lacking[0]}. Get them from {origin.page or origin.url}, and put them in "
+            f"{wanted.name} of the mirror."
+        )
+    return [Entry(photo, found[photo]) for photo in ids]
+
+
+def _flat(photo: str) -> str:
+    return photo.replace("/", "-")
+
+
+def _embedded(benchmark: Benchmark, folder: Path) -> list[Entry]:
+    found = []
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        for photo, content in benchmark.embedded_photos():
+            (scratch / f"{photo}.jpg").write_bytes(content)
+            found.append(Entry(photo, folder / f"{photo}.jpg"))
+    return found
+
+
+def _unpacked(benchmark: Benchmark, ids: set[str], archive: Path, folder: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+
+    def name_of(member: PurePosixPath) -> str | None:
+        if (photo := benchmark.photo_id(member)) is None or photo not in ids:
+            return None
+        name = _flat(photo).removesuffix(member.suffix) + member.suffix
+        return found.setdefault(photo, folder / name).name
+
+    unpack(archive, folder, name_of)
+    return found
+
+
+def _below(benchmark: Benchmark, folder: Path) -> dict[str, Path]:
+    """At any depth, since archives unpack into folders of their own."""
+    paths = [Path(at, name) for at, _, names in os.walk(folder, followlinks=True) for name in names]
+    deepest_first = sorted(paths, key=lambda path: (len(path.parts), path), reverse=True)
+    return {photo: path for path in deepest_first if (photo := benchmark.photo_id(path))}

@@ -1,0 +1,134 @@
+"""The specs that take a model to its scores on each benchmark of a run."""
+
+import math
+from dataclasses import dataclass, replace
+
+from apasi import benchmarks
+from apasi.benchmarks.base import ALL, Benchmark
+from apasi.errors import UserError
+from apasi.plan import sources
+from apasi.plan.model_jobs import ModelJobs
+from apasi.plan.scores import plan_score
+from apasi.plan.specs import Plan
+from apasi.plan.splits import Split
+from apasi.records.source import VAL2014, Source
+from apasi.records.spec import Input, Spec
+
+# Each job loads the model, so a short benchmark is not split, whatever `execution.shards` says.
+WORK_A_SHARD = 1000
+
+
+@dataclass(frozen=True)
+class Test:
+    """A benchmark on one set of photos."""
+
+    name: str
+    benchmark: Benchmark
+    photos: Spec
+    labels: dict[str, Input]
+    questions: Spec | None = None  # CHAIR has none: it asks one thing of every photo
+
+
+class Evaluation:
+    def __init__(self, jobs: ModelJobs, splits: dict[str, Split]) -> None:
+        self.plan, self.jobs, self.run = jobs.plan, jobs, jobs.run
+        evaluate = self.run["evaluate"]
+        self.tests: dict[str, Test] = {}
+        for name in evaluate["benchmarks"]:
+            benchmark = benchmarks.load(name, evaluate[name])
+            if benchmark.on_splits:
+                for split in sorted(splits.keys() & evaluate["splits"]):
+                    shown = name if split == "test" else f"{name}-{split}"
+                    self.tests[shown] = self._on_split(name, benchmark, splits[split])
+            elif "test" in evaluate["splits"]:
+                self.tests[name] = _published(self.plan, name, benchmark)
+        if not self.tests:
+            raise UserError(
+                "`evaluate.splits` names only dev, but `data.dev` is 0 or `evaluate.benchmarks` "
+                "has neither chair nor pope-style. Raise the one, or add to the other."
+            )
+
+    def of(self, model: dict[str, Input]) -> dict[str, Spec]:
+        """By role: each benchmark's score, and its answers."""
+        found: dict[str, Spec] = {}
+        for shown, test in self.tests.items():
+            answers = self._answers(test, model)
+            inputs = {role: spec.output("answers.jsonl") for role, spec in answers.items()}
+            settings, judge = test.benchmark.settings, self.run["judge"]
+            found[shown] = plan_score(self.plan, test.name, settings, judge, inputs | test.labels)
+            found |= {f"{shown} {role}": spec for role, spec in answers.items()}
+        return found
+
+    def _answers(self, test: Test, model: dict[str, Input]) -> dict[str, Spec]:
+        count, settings = test.photos.hints["count"], test.benchmark.settings
+        if test.questions is None:
+            asking = {"prompts": [settings["prompt"]], "max_new_tokens": settings["max_new_tokens"]}
+            inputs = model | self.jobs.seeing(test.photos)
+            return {"answers": self.jobs.add("answer", asking, inputs, photos=count)}
+        inputs = model | self.jobs.seeing(test.photos, shards=self._shards(count))
+        inputs["questions"] = test.questions.output("questions.jsonl")
+        found = {}
+        for name, part in test.benchmark.parts().items():
+            asking = {"part": name, "suffix": part.suffix, "max_new_tokens": part.max_new_tokens}
+            work = part.work or count
+            role = "answers" if name == ALL else f"answers {name}"
+            found[role] = self.jobs.add(
+                "answer", asking, inputs, photos=work, shards=self._shards(work)
+            )
+        return found
+
+    def _shards(self, work: int) -> int:
+        return min(self.run["execution"]["shards"], math.ceil(work / WORK_A_SHARD))
+
+    def _on_split(self, name: str, benchmark: Benchmark, split: Split) -> Test:
+        is_demo = self.run["data"]["source"] == "demo"
+        if name == "chair":
+            if is_demo and benchmark.settings["vocabulary"] != "everyday":
+                raise UserError(
+                    "The demo's photos are labelled with everyday objects, not COCO's. "
+                    "Set `evaluate.chair.vocabulary` to everyday."
+                )
+            words = {"vocabulary": sources.vocabulary(self.plan, benchmark.settings["vocabulary"])}
+            return Test(name, benchmark, split.photos, split.labels | words)
+        if is_demo:
+            raise UserError(
+                f"{name} is made from COCO's labels, which the demo's photos lack. "
+                "Take it out of `evaluate.benchmarks`, or set `data.source` to coco-small."
+            )
+        labels = {
+            "instances": split.labels["instances"],
+            "photos": split.photos.output("photos.jsonl"),
+        }
+        return Test(name, benchmark, split.photos, labels, _questions(self.plan, name, labels))
+
+
+def _questions(plan: Plan, name: str, files: dict[str, Input]) -> Spec:
+    return plan.add("questions", {"benchmark": benchmarks.first_name(name)}, files)
+
+
+def _published(plan: Plan, name: str, benchmark: Benchmark) -> Test:
+    files = sources.inputs(plan, benchmark.question_files())
+    photos = _photos(plan, name, benchmark, files)
+    return Test(name, benchmark, photos, files, _questions(plan, name, files))
+
+
+def _photos(plan: Plan, name: str, benchmark: Benchmark, files: dict[str, Input]) -> Spec:
+    wanted, inputs = benchmark.photos, {}
+    hints = {"count": benchmark.photo_count, "downloads": {}}
+    folder = wanted and plan.mirrored(wanted.name)
+    # Published photos enter a key by their list: COCO's are too many to read, and an official
+    # study takes the same key from a mirror as from a download.
+    by_list = plan.mirror.official or wanted is VAL2014
+    if folder and not by_list:
+        inputs["images"] = Input(str(folder), plan.digests.of_folder(folder, "**/*"))
+    elif wanted and not folder:
+        if isinstance(wanted.origin, Source):
+            archive = sources.file(plan, wanted.origin)
+            inputs["archive"] = replace(archive, identity=None) if by_list else archive
+        if wanted is VAL2014:
+            hints["downloads"] = dict([sources.coco_photos(benchmark.photo_count)])
+    settings = {"source": "benchmark", "benchmark": benchmarks.first_name(name)}
+    spec = plan.add("photos", settings, files | inputs, hints)
+    if folder:
+        plan.links[spec.folder / "mirror"] = folder
+    return spec

@@ -1,0 +1,36 @@
+"""What the specs of all jobs that run a model share."""
+
+from dataclasses import replace
+
+from apasi.plan import models
+from apasi.plan.specs import Plan
+from apasi.records.files import Record
+from apasi.records.spec import Input, Spec
+
+IMAGE = "image.sif"
+
+
+class ModelJobs:
+    def __init__(self, plan: Plan, run: Record, image: Spec | None) -> None:
+        self.plan, self.run = plan, run
+        self.container = {"image": replace(image.output(IMAGE), identity=None)} if image else {}
+        self.hints = run["execution"] | {
+            "model": run["model"],
+            "billions": models.billions_of_parameters(run),
+            "ranks": 1,
+        }
+        self.base = models.model(plan, run)
+
+    def add(self, stage: str, settings: Record, inputs: dict[str, Input], **hints: int) -> Spec:
+        """`hints` has `photos`, which says how long the job may take."""
+        loading = {key: self.run[key] for key in ("precision", "processor")}
+        return self.plan.add(stage, settings | loading, inputs | self.container, self.hints | hints)
+
+    def seeing(self, photos: Spec, **hints: int) -> dict[str, Input]:
+        """The inputs of a job that looks at these photos."""
+        listed = {"photos": photos.output("photos.jsonl")}
+        if not self.run["execution"]["store_features"]:
+            return listed
+        inputs = {"model": self.base} | listed
+        features = self.add("features", {}, inputs, photos=photos.hints["count"], **hints)
+        return listed | {"features": replace(features.output(), identity=None)}

@@ -1,0 +1,98 @@
+"""Rows from a file as people save it: JSON, JSON lines, separated values or a workbook."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from apasi.errors import UserError
+from apasi.records.files import Record, parse_json, parse_jsonl, read_text
+
+LARGEST_FILE = 500 * 2**20  # answers to all of COCO, or MMBench with its images, take under 200 MB
+TWO_OBJECTS = re.compile(r"}[^\S\n]*\n\s*{")  # on lines of their own, with no comma between
+JSON_START = re.compile(r"\s*(\[\s*[\[\]{\"]|{|$)")
+SEPARATORS = "\t,;|"
+LINES_ABOVE_HEADER = 20
+csv.field_size_limit(LARGEST_FILE)
+
+
+def read_rows(path: Path, id_names: Collection[str]) -> list[Record]:
+    """Field names come in lower case. A table's header is its first line with one of `id_names`.
+
+    A JSON object of ids gives rows of `id`, with `text` or the fields of each value.
+    """
+    if zipfile.is_zipfile(path):
+        rows = _below_header([_cells(path)], id_names, path)
+    else:
+        check_size(path, path.stat().st_size if path.is_file() else 0)
+        if JSON_START.match(text := read_text(path)):
+            rows = _from_json(text, id_names, path)
+        else:
+            tables = (csv.reader(io.StringIO(text), delimiter=mark) for mark in SEPARATORS)
+            rows = _below_header(tables, id_names, path)
+    if stray := [row for row in rows if not isinstance(row, dict)]:
+        raise UserError(f"{path} should hold objects with named fields, not {stray[0]!r:.100}.")
+    return [{_name(key): value for key, value in row.items()} for row in rows]
+
+
+def check_size(path: Path, size: int) -> None:
+    if size > LARGEST_FILE:
+        raise UserError(f"{path} is over {LARGEST_FILE >> 20} MB. Check that it is the right file.")
+
+
+def _name(field: str) -> str:
+    return re.sub(r"\s+", "_", field.strip().lower())
+
+
+def _from_json(text: str, id_names: Collection[str], path: Path) -> list[Any]:
+    if TWO_OBJECTS.search(text):
+        return parse_jsonl(text, path)
+    found = parse_json(text.strip() or "[]", path)
+    if isinstance(found, list):
+        return found
+    if isinstance(found.get("imgToEval"), dict):  # APASI's answers to CHAIR
+        return list(found["imgToEval"].values())
+    if any(_name(field) in id_names for field in found):
+        return [found]
+    return [{"id": key} | (v if isinstance(v, dict) else {"text": v}) for key, v in found.items()]
+
+
+def _cells(path: Path) -> Iterator[list[str]]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_size(path, sum(member.file_size for member in archive.infolist()))
+        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+        rows = list(book.worksheets[0].values)
+    except (KeyError, OSError, SyntaxError, ValueError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"{path} is not an xlsx workbook ({error}). Unpack or save it anew."
+        ) from error
+    return (["" if cell is None else str(cell) for cell in row] for row in rows)
+
+
+def _below_header(
+    readings: Iterable[Iterator[list[str]]], id_names: Collection[str], path: Path
+) -> list[Any]:
+    for lines in readings:
+        for header in islice(lines, LINES_ABOVE_HEADER):
+            if len(header) > 1 and any(_name(field) in id_names for field in header):
+                return [_row(header, line, path) for line in lines if "".join(line).strip()]
+    raise UserError(
+        f"{path} is neither JSON nor a table with a column named {' or '.join(id_names)}. "
+        "docs/benchmarks.md describes each format."
+    )
+
+
+def _row(header: list[str], line: list[str], path: Path) -> Record:
+    if "".join(line[len(header) :]).strip():
+        raise UserError(
+            f"{path}: the row {line!r:.100} has more cells than the header. "
+            "Put text that holds the separator in double quotes."
+        )
+    return dict(zip(header, line + [""] * len(header), strict=False))

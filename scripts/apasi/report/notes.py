@@ -1,0 +1,35 @@
+"""What a reader must know beside the scores."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from apasi.records.files import Record, read_json
+from apasi.report.table import benchmarks_of
+
+
+def notes_of(runs: Record) -> dict[str, list[str]]:
+    """By benchmark. A note that only some runs have names them."""
+    found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for run, results in runs.items():
+        untuned = results["iterations"][0]
+        overlap = (
+            read_json(Path(untuned["overlap"], "overlap.json")) if "overlap" in untuned else {}
+        )
+        for benchmark, folder in benchmarks_of(untuned).items():
+            notes = read_json(folder / "scores.json")["notes"]
+            for note in notes + ([_shared(overlap[benchmark])] if benchmark in overlap else []):
+                found[benchmark][note].append(run)
+    return {
+        benchmark: [
+            note if len(names) == len(runs) else f"In {', '.join(names)}: {note}"
+            for note, names in notes.items()
+        ]
+        for benchmark, notes in found.items()
+    }
+
+
+def _shared(counts: Record) -> str:
+    return (
+        f"{counts['also_trained_on']:,} of its {counts['test_photos']:,} photos are among the "
+        f"{counts['train_photos']:,} training photos, by COCO id or content."
+    )
