@@ -92,7 +92,6 @@ def test_zero_in_half_precision_does_not_round_the_trained_weights(plain, tmp_pa
     settings = plain.settings | {"precision": "bf16", "projector_lr": 0}
     launcher.train(spec := variant(replace(plain, settings=settings), tmp_path, ranks=2, zero=3))
     first = read_json(spec.folder / "training.json")["steps"][0]
-    # ZeRO-3 swaps in a linear layer of its own, which rounds unlike the reference pass.
-    assert first["loss"] == pytest.approx(math.log(2), abs=1e-3)
+    assert first["loss"] == pytest.approx(math.log(2), abs=1e-6)
     for name, change in update(spec).items():
         assert change.any() == ("projector" not in name)

@@ -6,6 +6,7 @@ from typing import Any
 import deepspeed
 import torch.nn.functional as F
 from deepspeed import utils
+from deepspeed.runtime.zero.linear import zero3_linear_wrap
 from torch import Tensor
 
 from apasi.records.files import Record
@@ -49,7 +50,18 @@ def config(execution: Execution, width: int) -> Record:
     }
 
 
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """ZeRO-3's own rounds twice unless its input is a matrix, and so unlike the reference pass."""
+    rows = zero3_linear_wrap(input.reshape(-1, input.shape[-1]), weight, bias)
+    return rows.reshape(*input.shape[:-1], rows.shape[-1])
+
+
 class ShardedState(State):
+    def restore(self, saved: Record) -> None:
+        super().restore(saved)
+        if self._shards_weights:
+            F.linear = _linear  # DeepSpeed has just put its own there
+
     @property
     def _zero(self) -> Any:
         return self.trainer.model_wrapped.optimizer
