@@ -148,6 +148,9 @@ def test_an_unreadable_stored_review_stays_in_the_means_and_is_counted(standins,
     write_jsonl(tmp_path / "a", [{"question_id": n, "tuple": pair} for n, pair in enumerate(marks)])
     found = score(standins, "llava-bench", tmp_path / "a")
     assert (found["score"], found["n_unparsed"]) == (75, 1)
+    write_jsonl(tmp_path / "a", [{"question_id": n, "tuple": [8, np.nan]} for n in range(3)])
+    with pytest.raises(SystemExit, match=r"\[8, nan\] is not two numbers"):
+        score(standins, "llava-bench", tmp_path / "a")
 
 
 def test_pope_style_questions_are_balanced_true_to_the_labels_and_labelled(shared, tmp_path):

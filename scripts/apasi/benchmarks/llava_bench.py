@@ -84,9 +84,10 @@ class LlavaBench(Judged):
     def stored_verdicts(self, row: Record) -> list[Record] | None:
         if "tuple" not in row:
             return None
-        reference, model = map(float, row["tuple"])
-        marks = None if [reference, model] == UNREAD else [reference, model]
-        return [{"model": None, "reply": row.get("content"), "value": marks}]
+        if (marks := marks_in(" ".join(map(str, row["tuple"])))) is None:
+            raise ValueError(f"{row['tuple']} is not two numbers")
+        value = None if marks == UNREAD else marks
+        return [{"model": None, "reply": row.get("content"), "value": value}]
 
     def tallies(self, rows: list[Record]) -> Iterator[tuple[str, Tally]]:
         for row in rows:

@@ -33,7 +33,7 @@ def read_rows(path: Path, id_names: Collection[str]) -> list[Record]:
             rows = _from_json(text, id_names, path)
         else:
             tables = (csv.reader(io.StringIO(text), delimiter=mark) for mark in SEPARATORS)
-            rows = _below_header(tables, id_names, path)
+            rows = _below_header(tables, id_names, path, text.lstrip().partition("\n")[0])
     if stray := [row for row in rows if not isinstance(row, dict)]:
         raise UserError(f"{path} should hold objects with named fields, not {stray[0]!r:.100}.")
     return [{_name(key): value for key, value in row.items()} for row in rows]
@@ -77,7 +77,7 @@ def _cells(path: Path) -> Iterator[list[str]]:
 
 
 def _below_header(
-    readings: Iterable[Iterator[list[str]]], id_names: Collection[str], path: Path
+    readings: Iterable[Iterator[list[str]]], id_names: Collection[str], path: Path, start: str = ""
 ) -> list[Any]:
     for lines in readings:
         for header in islice(lines, LINES_ABOVE_HEADER):
@@ -85,7 +85,8 @@ def _below_header(
                 return [_row(header, line, path) for line in lines if "".join(line).strip()]
     raise UserError(
         f"{path} is neither JSON nor a table with a column named {' or '.join(id_names)}. "
-        "docs/benchmarks.md describes each format."
+        + (f"It starts with {start!r:.60}. " if start else "")
+        + "docs/benchmarks.md describes each format."
     )
 
 
