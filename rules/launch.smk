@@ -33,6 +33,8 @@ else:
 onstart:
     with explained():
         model_checks.on_the_hub(LAUNCH)
+        for _, endpoint in LAUNCH.judges():
+            endpoint.key()
         if workflow.non_local_exec:
             slurm.fit_to_partition(LAUNCH.site)
             if short := shortfall(

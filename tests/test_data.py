@@ -112,6 +112,12 @@ def test_the_splits_share_no_photo_and_ignore_the_seed(config):
     assert listed(config | {"seed": 5}) == listed(config) != listed(changed(config, "data", seed=5))
 
 
+def test_what_0_1_0_stored_keeps_its_keys(tmp_path):
+    """These are the last keys of its chain, so they stand for all before them."""
+    keys = {spec.key for spec in shipped("studies/coco-small.yaml", tmp_path)}
+    assert {"085d9092eee01d14", "0bc616e5b0a901dd", "17739ef20c724554", "5ce7ca4615203ca2"} <= keys
+
+
 @pytest.mark.parametrize(
     "text",
     [

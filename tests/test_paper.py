@@ -135,6 +135,24 @@ def test_a_judge_or_a_servers_score_added_later_reruns_no_model(small):
     assert not planned(config)[0].unfinished()
 
 
+def test_a_missing_key_stops_the_run_before_any_job(small):
+    config = changed(small, "evaluate", benchmarks=["mmvet"])
+    judge = {"model": "gpt", "url": "http://127.0.0.1:1", "key_variable": "A_KEY_THAT_IS_NOT_SET"}
+    done = snakemake(Path(), config | {"judge": judge})
+    assert done.returncode == 1 and "A_KEY_THAT_IS_NOT_SET, which is not set" in done.stdout
+    assert not list(Path("store").glob("*/*/done"))
+
+
+def test_the_untuned_model_alone_is_scored_on_a_studys_own_photos(small):
+    run_here(
+        changed(small, "evaluate", benchmarks=["pope-style"])
+        | {"runs": {"untuned": {"inject": {"rates": []}}}}
+    )
+    assert {key[:3] for key in scores()} == {("untuned", 0, "pope-style")}
+    assert "Not the official POPE set" in as_text(RESULTS)
+    assert "Not the official POPE set" in (RESULTS / "report.html").read_text()
+
+
 def test_a_benchmarks_setting_reruns_only_its_own_answers(small):
     config = changed(small, "evaluate", benchmarks=["pope", "pope-describe", "pope-style", "mme"])
     before = planned(config)[0].specs

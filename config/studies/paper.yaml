@@ -1,6 +1,5 @@
 # The APASI paper's main table: LLaVA-1.5-7B untuned, and after each of its three recipes.
-model: llava-1.5-7b
-precision: fp16
+model: llava-1.5-7b  # its preset fixes the precision at fp16
 official: true
 
 data:
