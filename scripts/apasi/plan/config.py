@@ -16,7 +16,7 @@ from apasi.plan.validation import checked
 from apasi.records.files import Record, read_text
 
 MANUAL = "config/README.md"
-STUDY_KEYS = ("study", "mirror", "paths", "official", "runs")
+STUDY_KEYS = ("study", "mirror", "paths", "official", "runs", "experiments")
 FOLDER_NAME = re.compile(r"\w[\w.+=-]*")
 
 

@@ -33,7 +33,7 @@ SOURCES = {
         "records/tables.py",
     ),
     "overlap": ("data/overlap.py",),
-    "view": ("report/*.py", "report/*.html"),
+    "view": ("report/**/*.py", "report/**/*.html"),
 }
 
 
@@ -41,6 +41,7 @@ class Plan:
     def __init__(self, store: Path, mirror: Mirror, hub_cache: Path | None = None) -> None:
         self.store, self.mirror, self.hub_cache = store, mirror, hub_cache
         self.digests = Digests(store / "digests.json")
+        self.versions: dict[str, int | str] = dict(VERSIONS)
         self.specs: dict[str, Spec] = {}
         self.links: dict[Path, Path] = {}
 
@@ -51,8 +52,11 @@ class Plan:
         inputs: dict[str, Input] | None = None,
         hints: Record | None = None,
     ) -> Spec:
-        version = VERSIONS.get(stage) or self.digests.of_folder(PACKAGE, *SOURCES[stage])
-        spec = Spec(stage, version, settings, inputs or {}, hints or {}, str(self.store))
+        if stage not in self.versions:
+            self.versions[stage] = self.digests.of_folder(PACKAGE, *SOURCES[stage])
+        spec = Spec(
+            stage, self.versions[stage], settings, inputs or {}, hints or {}, str(self.store)
+        )
         return self.specs.setdefault(spec.key, spec)
 
     def own_file(self, path: Path) -> Input:
