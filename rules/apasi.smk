@@ -39,6 +39,21 @@ rule describe:
         shard_job()
 
 
+rule references:
+    """The data set's own answers, in place of descriptions."""
+    input:
+        needs,
+    output:
+        "store/references/{key}/done",
+    log:
+        "store/logs/references/{key}.log",
+    benchmark:
+        "store/benchmarks/references/{key}.tsv"
+    localrule: True
+    shell:
+        job()
+
+
 rule graph:
     """Which objects the descriptions name together."""
     input:
@@ -73,6 +88,21 @@ rule inject:
         shard_job()
 
 
+rule swap:
+    """Names of objects replaced by absent ones, in place of inject."""
+    input:
+        needs,
+    output:
+        "store/swap/{key}/done",
+    log:
+        "store/logs/swap/{key}.log",
+    benchmark:
+        "store/benchmarks/swap/{key}.tsv"
+    localrule: True
+    shell:
+        job()
+
+
 rule train:
     """DPO on the pairs."""
     input:
@@ -92,6 +122,25 @@ rule train:
         ranks=ranks,
     shell:
         model_job("--ranks {params.ranks}")
+
+
+rule adapter:
+    """A published adapter in this workflow's format, in place of train."""
+    input:
+        needs,
+    output:
+        "store/adapter/{key}/done",
+    log:
+        "store/logs/adapter/{key}.log",
+    benchmark:
+        "store/benchmarks/adapter/{key}.tsv"
+    container:
+        IMAGE
+    threads: model_threads
+    resources:
+        **MODEL_RESOURCES,
+    shell:
+        model_job()
 
 
 rule gather:

@@ -28,7 +28,7 @@ def job(options="", key="{wildcards.key}", python="{HOST_PYTHON}"):
     return python + " -m apasi job {SPECS:q}/" + f"{key}.json {options}" + " 2>&1 | tee {log:q} >&2"
 
 
-def model_job(options):
+def model_job(options=""):
     return job(options, python="{MODEL_PYTHON}")
 
 

@@ -16,7 +16,17 @@ TESTED = [f"COCO_val2014_{n:012}.jpg" for n in (8, 15, 16)]  # 8 is trained on, 
 
 
 def make(mirror):
-    for write in (_training, _chair, _pope, _amber, _mmbench, _mmvet, _llava_bench, _mme):
+    for write in (
+        _training,
+        _chair,
+        _test2017,
+        _pope,
+        _amber,
+        _mmbench,
+        _mmvet,
+        _llava_bench,
+        _mme,
+    ):
         write(mirror)
     return mirror
 
@@ -27,6 +37,9 @@ def _training(mirror):
         {"image": f"{n % 9:012}.jpg", "conversations": [{"value": text} for text in turns[n % 2]]}
         for n in range(10)
     ]
+    for n, row in enumerate(rows):
+        sentences = (f"There is a {name}." for name in OBJECTS[n : n + 5])
+        row["conversations"][1]["value"] = " ".join(sentences)
     write_json(mirror / "llava/detail_23k.json", rows)
     for n in range(9):
         tiny.save_photo(mirror / f"coco/train2017/{n:012}.jpg", n)
@@ -60,6 +73,13 @@ def _chair(mirror):
     folder = mirror / "coco/annotations"
     write_json(folder / "instances_val2014.json", {"categories": categories, "annotations": labels})
     write_json(folder / "captions_val2014.json", {"annotations": []})
+
+
+def _test2017(mirror):
+    images = [{"id": n, "file_name": f"{n:012}.jpg"} for n in (22, 20, 21)]
+    write_json(mirror / "coco/annotations/image_info_test2017.json", {"images": images})
+    for image in images:
+        tiny.save_photo(mirror / "coco/test2017" / image["file_name"], image["id"])
 
 
 def _pope(mirror):

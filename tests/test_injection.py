@@ -9,10 +9,12 @@ from hypothesis import settings as search
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from apasi.inject.choices import Discard, draw_sentences
+from apasi.inject.choices import draw_sentences
 from apasi.inject.graph import cooccurrence
+from apasi.inject.outcome import Discard
 from apasi.inject.templates import TEMPLATES, fill
 from apasi.inject.waves import make_pairs
+from apasi.plan.specs import IMPLIED
 from apasi.records.files import read_jsonl
 from apasi.text.objects import Mention, ObjectParser
 from apasi.text.sentences import sentences
@@ -32,6 +34,7 @@ SYNONYMS = {
 PARSER = ObjectParser(SYNONYMS, normaliser("inflect", SYNONYMS, None))
 GRAPH = cooccurrence([PARSER.mentions("dog cat car cup table, dining table tv bus")], SYNONYMS)
 SETTINGS = {"seed": 0, "iteration": 1, "rate": 0.4, "neighbours": 10, "grammar": False}
+SETTINGS |= IMPLIED["inject"]
 
 
 def described(texts, finished=True):

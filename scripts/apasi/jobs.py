@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from apasi.errors import UserError
+from apasi.inject.outcome import write_outcome
 from apasi.records import locks
 from apasi.records.files import Record, file_digest, read_jsonl, remove_unfinished, write_jsonl
 from apasi.records.provenance import recorded, write_provenance
@@ -14,10 +15,13 @@ from apasi.records.spec import Spec
 
 WHOLE = {
     "fetch": "apasi.data.downloads:fetch",
-    "model": "apasi.data.hub:fetch_model",
+    "model": "apasi.data.hub:fetch_snapshot",
     "photos": "apasi.data.photos:list_photos",
     "image": "apasi.cluster.image:make_image",
     "graph": "apasi.inject.graph:build_graph",
+    "references": "apasi.data.paper:write_references",
+    "swap": "apasi.inject.words:swap",
+    "adapter": "apasi.train.published:convert",
     "train": "apasi.train.launcher:train",
     "questions": "apasi.scoring.stage:list_questions",
     "score": "apasi.scoring.stage:score",
@@ -30,6 +34,8 @@ SHARDED = {
     "describe": ("apasi.stages.answers:answer_photos", "descriptions.jsonl"),
     "inject": ("apasi.inject.stage:inject", "pairs.jsonl"),
     "answer": ("apasi.stages.answers:answer_photos", "answers.jsonl"),
+    "logps": ("apasi.stages.logps:pair_logps", "logps.jsonl"),
+    "pdm": ("apasi.stages.pdm:distances", "pdm.jsonl"),
 }
 
 
@@ -50,7 +56,10 @@ def gather(spec: Spec, shards: int) -> None:
     with _claimed(spec):
         # Another working folder on the same store may have made it, and built on it, meanwhile.
         if not (result := spec.folder / SHARDED[spec.stage][1]).exists():
-            write_jsonl(result, _joined(spec, shards))
+            if spec.stage == "inject":
+                write_outcome(_joined(spec, shards), spec)
+            else:
+                write_jsonl(result, _joined(spec, shards))
         _finish(spec)
 
 
@@ -59,12 +68,7 @@ def _joined(spec: Spec, shards: int) -> list[Record]:
     parts = [read_jsonl(spec.shard_file(shard, shards)) for shard in range(shards)]
     if "questions" in spec.inputs:
         return sorted((record for part in parts for record in part), key=lambda r: r["id"])
-    records = [parts[n % shards][n // shards] for n in range(sum(map(len, parts)))]
-    if spec.stage == "inject":
-        from apasi.inject.outcome import surviving_pairs
-
-        return surviving_pairs(records, spec)
-    return records
+    return [parts[n % shards][n // shards] for n in range(sum(map(len, parts)))]
 
 
 @contextmanager

@@ -17,12 +17,11 @@ def bound_folders(plan: Plan, site: Site) -> list[Path]:
         raise UserError(f"{missing[0]} does not exist. Correct `binds` in slurm/site.yaml.")
     read = set(map(Path, site.binds))
     for spec in plan.unfinished():
-        if "model" in spec.inputs:
-            read.add(spec.path("model"))
+        read.update(map(spec.path, spec.inputs.keys() & {"model", "published"}))
         for role in spec.inputs.keys() & {"photos", "extra_photos"}:
             # Links to a mirror, perhaps one that an earlier run named.
             read.update(filter(Path.is_symlink, spec.path(role).parent.glob("*")))
-        if spec.stage == "model":
+        if "cache" in spec.hints:
             read.add(hub_cache(plan))
     # Photos, and the files of a hub model, are often links to somewhere else.
     entries = (entry for folder in read if folder.is_dir() for entry in os.scandir(folder))

@@ -12,6 +12,8 @@ Request = Callable[[Spec, int], int | str]
 # For each photo and billion parameters: about a third of what the paper's V100s took. A guess that
 # is too short costs only a wait in the queue, since the retry resumes.
 SECONDS = {"features": 0.02, "describe": 0.08, "inject": 0.08, "answer": 0.08, "train": 0.12}
+# Not from the paper: two forward passes a photo, set at twice the vision tower's one.
+SECONDS |= {"logps": 0.04, "pdm": 0.04, "adapter": 0}
 SLOW_CARD = 3
 START_MINUTES = 20  # loading and compiling
 PROCESS_GB = 6  # Python, CUDA and the compiler's workers

@@ -5,6 +5,7 @@ import tarfile
 from pathlib import Path
 
 from apasi.data.archives import unpack_members
+from apasi.data.hub import fetch_snapshot
 from apasi.data.transfer import download_or_explain, unreachable
 from apasi.errors import UserError
 from apasi.progress import log
@@ -16,6 +17,8 @@ def fetch(spec: Spec) -> None:
     settings, hints = spec.settings, spec.hints
     if "nltk" in settings:
         _fetch_nltk(spec)
+    elif "id" in settings:
+        fetch_snapshot(spec)
     elif "unpack" in settings:
         unpack_members(spec.path("archive"), spec.folder / "files", settings["unpack"])
     else:

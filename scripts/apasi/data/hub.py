@@ -1,4 +1,4 @@
-"""The `model` stage, and a look at a hub model before it is downloaded."""
+"""Downloads from the hub, and a look at a hub model before it is downloaded."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +9,8 @@ from apasi.records.files import Record, link, read_json, read_text, write_text
 from apasi.records.spec import Spec
 
 
-def fetch_model(spec: Spec) -> None:
-    """The weights stay in the hub's cache, which studies share; the result links to them."""
+def fetch_snapshot(spec: Spec) -> None:
+    """The files stay in the hub's cache, which studies share; the result links to them."""
     try:
         files = _snapshot(spec, cached_only=False)
     except (OSError, ValueError) as error:
@@ -44,6 +44,7 @@ def _snapshot(spec: Spec, cached_only: bool) -> Path:
 
     files = snapshot_download(
         spec.settings["id"],
+        repo_type=spec.settings.get("kind"),
         revision=_revision(spec),
         allow_patterns=spec.hints["files"],
         cache_dir=spec.hints["cache"],
@@ -59,8 +60,9 @@ def _revision(spec: Spec) -> str:
 
 
 def _unreachable(spec: Spec, error: Exception) -> UserError:
+    kind, key = spec.settings.get("kind", "model"), spec.hints.get("as", "model")
     return UserError(
-        f"Cannot download the model {spec.settings['id']} at revision {_revision(spec)}, and no "
+        f"Cannot download the {kind} {spec.settings['id']} at revision {_revision(spec)}, and no "
         f"folder has that name: {error}\n"
-        "Check the name and the network, or set `model` to a folder that holds it."
+        f"Check the name and the network, or set `{key}` to a folder that holds it."
     )

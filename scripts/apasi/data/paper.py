@@ -1,4 +1,4 @@
-"""The photos of the APASI paper: SI-23k, SI-130k, POVID's, and the 500 that CHAIR is scored on."""
+"""The photos of the APASI paper: SI-23k, SI-130k, POVID's, and those of CHAIR and PDM-H."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,7 +9,9 @@ from apasi.data.entries import Entry, place
 from apasi.data.transfer import download_or_explain
 from apasi.errors import UserError
 from apasi.plan import sources
+from apasi.plan.splits import TEST2017_PHOTOS
 from apasi.progress import log
+from apasi.records.draws import generator
 from apasi.records.files import read_json, read_jsonl, write_jsonl
 from apasi.records.ids import read_ids
 from apasi.records.source import COCO
@@ -22,7 +24,20 @@ def opera(spec: Spec) -> list[Entry]:
     listing = spec.path("list")
     is_log = listing.suffix == ".jsonl"
     ids = sorted(row["image_id"] for row in read_jsonl(listing)) if is_log else read_ids(listing)
-    return [_coco(str(n), "val2014", f"COCO_val2014_{n:012}.jpg", spec.folder) for n in ids]
+    return [coco(str(n), "val2014", f"COCO_val2014_{n:012}.jpg", spec.folder) for n in ids]
+
+
+def test2017(spec: Spec) -> list[Entry]:
+    """The paper does not name its photos, so they are drawn with a fixed seed."""
+    path, remedy = spec.path("list"), "Use COCO's image_info_test2017.json."
+    try:
+        ids = sorted({int(image["id"]) for image in read_json(path)["images"]})
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path} should list `images`, each with an `id`. {remedy}") from error
+    if not ids:
+        raise UserError(f"{path} lists no photo. {remedy}")
+    drawn = sorted(generator("test2017").sample(ids, min(TEST2017_PHOTOS, len(ids))))
+    return [coco(str(n), "test2017", f"{n:012}.jpg", spec.folder) for n in drawn]
 
 
 def si_23k(spec: Spec) -> list[Entry]:
@@ -33,9 +48,9 @@ def si_23k(spec: Spec) -> list[Entry]:
             name = PurePosixPath(row["image"].strip()).name
             question = row["conversations"][0]["value"].strip()
             seen[name] += 1  # a photo can have several questions
-            entry = _coco(f"{Path(name).stem}-{seen[name]}", "train2017", name, spec.folder)
+            entry = coco(f"{Path(name).stem}-{seen[name]}", "train2017", name, spec.folder)
             found.append(
-                replace(entry, prompt=_bare(question), image_last=question.endswith(MARKER))
+                replace(entry, prompt=bare(question), image_last=question.endswith(MARKER))
             )
     except (AttributeError, IndexError, KeyError, TypeError) as error:
         raise UserError(
@@ -47,10 +62,25 @@ def si_23k(spec: Spec) -> list[Entry]:
     return found
 
 
+def write_references(spec: Spec) -> None:
+    """The `references` stage: LLaVA's answers, in the form of a model's descriptions."""
+    path, found = spec.path("list"), []
+    try:
+        for photo, row in zip(read_jsonl(spec.path("photos")), read_json(path), strict=True):
+            answer = {"text": row["conversations"][1]["value"].strip(), "finished": True}
+            found.append({key: photo.get(key, "") for key in ("id", "image", "prompt")} | answer)
+    except (AttributeError, IndexError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{path}: entry {len(found) + 1} has no second turn in `conversations`. "
+            "Use detail_23k.json of LLaVA-Instruct-150K, or set `describe.source` to model."
+        ) from error
+    write_jsonl(spec.folder / "descriptions.jsonl", found)
+
+
 def si_130k(spec: Spec) -> list[Entry]:
     found = si_23k(spec)
     for part in sources.VISUAL_GENOME:
-        found += _visual_genome(spec.folder, part)
+        found += visual_genome(spec.folder, part)
     return found
 
 
@@ -62,8 +92,8 @@ def povid(spec: Spec) -> list[Entry]:
             question, chosen = (turn["value"].strip() for turn in row["conversations"][:2])
             if (rejected := row["rejected_conversations"][1]["value"].strip()) != chosen:
                 name = PurePosixPath(row["image"].strip()).name
-                found.append(entry := _coco(f"povid-{number}", "train2014", name, spec.folder))
-                asked = {"id": entry.id, "image": str(entry.path), "prompt": _bare(question)}
+                found.append(entry := coco(f"povid-{number}", "train2014", name, spec.folder))
+                asked = {"id": entry.id, "image": str(entry.path), "prompt": bare(question)}
                 pairs.append(asked | {"chosen": chosen, "rejected": rejected, "finished": True})
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise UserError(
@@ -77,16 +107,16 @@ def povid(spec: Spec) -> list[Entry]:
     return found
 
 
-def _bare(question: str) -> str:
+def bare(question: str) -> str:
     return question.replace(MARKER, "").strip()
 
 
-def _coco(sample: str, part: str, name: str, folder: Path) -> Entry:
+def coco(sample: str, part: str, name: str, folder: Path) -> Entry:
     path = place(name, folder / part, folder / "images" / part)
     return Entry(sample, path, (f"{COCO}/{part}/{name}",), f"coco/{part}")
 
 
-def _visual_genome(folder: Path, part: str) -> list[Entry]:
+def visual_genome(folder: Path, part: str) -> list[Entry]:
     if not (photos := place(part, folder, folder / "images")).exists():
         url, archive = sources.VISUAL_GENOME[part][0], folder / f"{part}.zip"
         log.info("Downloading %s", url)

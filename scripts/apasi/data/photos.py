@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from apasi.data import benchmark_photos, paper
+from apasi.data import benchmark_photos, paper, published
 from apasi.data.entries import Entry, place
 from apasi.errors import UserError
 from apasi.progress import Progress
@@ -25,6 +26,9 @@ def list_photos(spec: Spec) -> None:
         "si-23k": paper.si_23k,
         "si-130k": paper.si_130k,
         "povid": paper.povid,
+        "published si-23k": partial(published.entries, with_genome=False),
+        "published si-130k": partial(published.entries, with_genome=True),
+        "test2017": paper.test2017,
         "opera-500": paper.opera,
         "benchmark": benchmark_photos.entries,
     }

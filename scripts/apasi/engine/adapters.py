@@ -72,8 +72,14 @@ def save(
     """
     from peft import get_peft_model_state_dict
 
-    config = tuned.active_peft_config
     state = get_peft_model_state_dict(tuned, trained, save_embedding_layers=False)
+    write(folder, tuned.active_peft_config, state, previous, base_name)
+
+
+def write(
+    folder: Path, config: Any, state: dict[str, Tensor], previous: Path | None, base_name: str
+) -> None:
+    """`config` is peft's, and `state` has the names of peft's files."""
     weights = {name: tensor.detach().float().cpu() for name, tensor in state.items()}
     scale, rank = config.lora_alpha / config.r, config.r
     if previous:

@@ -97,10 +97,14 @@ def logps_of(targets: Tensor, logits: Tensor) -> Tensor:
     return -F.cross_entropy(logits.float(), targets, reduction="none")
 
 
-def token_logps(model: Model, row: Row) -> Tensor:
-    """The log-probability of each branch token. The trunk needs no logits."""
+def token_logits(model: Model, row: Row) -> Tensor:
+    """Those that predict each branch token. The trunk needs none."""
     with model.autocast():
-        return logps_of(row.target, model.network.lm_head(row_states(model, row)[row.source]))
+        return model.network.lm_head(row_states(model, row)[row.source])
+
+
+def token_logps(model: Model, row: Row) -> Tensor:
+    return logps_of(row.target, token_logits(model, row))
 
 
 def branch_logps(model: Model, row: Row) -> Tensor:

@@ -42,13 +42,17 @@ def inputs_of(model: Model, requests: list[Request], tails: list[list[int]]) -> 
 
 
 @torch.no_grad()
-def logps(model: Model, request: Request, answer: list[int]) -> Tensor:
-    """The log-probability of each token of an answer that follows the request's start."""
+def logits(model: Model, request: Request, answer: list[int]) -> Tensor:
+    """Those that predict each token of an answer that follows the request's start."""
     inputs = inputs_of(model, [request], [Draft(model, 0, request).start + answer])
     with model.autocast():
-        logits = model.network(**inputs, use_cache=False, logits_to_keep=len(answer) + 1).logits
+        output = model.network(**inputs, use_cache=False, logits_to_keep=len(answer) + 1)
+    return output.logits[0, -len(answer) - 1 : -1]
+
+
+def logps(model: Model, request: Request, answer: list[int]) -> Tensor:
     targets = torch.tensor(answer, dtype=torch.long, device=model.device)
-    return logps_of(targets, logits[0, -len(answer) - 1 : -1])
+    return logps_of(targets, logits(model, request, answer))
 
 
 def written(

@@ -1,9 +1,11 @@
 """The `graph` stage: which objects the model names together."""
 
 from collections import Counter, defaultdict
+from itertools import islice
+from pathlib import Path
 
 from apasi.progress import Progress
-from apasi.records.files import Record, read_jsonl, write_json, write_jsonl
+from apasi.records.files import Record, read_json, read_jsonl, write_json, write_jsonl
 from apasi.records.spec import Spec
 from apasi.text.objects import Mention, ObjectParser
 from apasi.text.vocabulary import Synonyms, read_names, read_vocabulary
@@ -25,6 +27,20 @@ def cooccurrence(answers: list[list[Mention]], synonyms: Synonyms) -> Record:
         }
         for name in sorted(edges)
     }
+
+
+def absent_neighbours(graph: Record, anchor: str, named: set[str], most: int) -> list[str]:
+    """The most frequent first."""
+    return list(islice((name for name in graph[anchor]["neighbours"] if name not in named), most))
+
+
+def read_graph(folder: Path) -> tuple[dict[str, list[Mention]], Record]:
+    """Each answer's mentions, and the graph."""
+    mentions = {
+        record["id"]: [Mention(*mention) for mention in record["mentions"]]
+        for record in read_jsonl(folder / "mentions.jsonl")
+    }
+    return mentions, read_json(folder / "graph.json")
 
 
 def build_graph(spec: Spec) -> None:

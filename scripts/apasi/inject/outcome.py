@@ -1,12 +1,26 @@
 """Separates an iteration's pairs from its discarded samples."""
 
 from collections import Counter
+from enum import StrEnum
+from pathlib import Path
 
 from apasi.errors import UserError
-from apasi.inject.choices import Discard
 from apasi.progress import log
 from apasi.records.files import Record, write_json, write_jsonl
 from apasi.records.spec import Spec
+
+
+class Discard(StrEnum):
+    NO_SENTENCE = "the answer has no whole sentence"
+    ROUNDS_TO_ZERO = "rate x sentences rounds to zero"
+    TOO_FEW_SENTENCES = "the rate would replace the first sentence too"
+    NO_OBJECT = "the sentences that stay name no object"
+    NO_GUIDE = "the answer names every object of the graph"
+    GUIDE_LOST = "the completion made another word of the guide"
+    NO_COMPLETION = "without a guide, the model wrote no sentence"
+    TOO_FEW_MENTIONS = "the answer has too few mentions of objects to replace"
+    UNCHANGED = "rejected equals chosen"
+
 
 REMEDIES = {
     Discard.NO_SENTENCE: "raise `describe.max_new_tokens`",
@@ -15,23 +29,37 @@ REMEDIES = {
     Discard.NO_OBJECT: "choose an `objects.vocabulary` that covers these photos",
     Discard.NO_GUIDE: "use more photos, and more varied ones",
     Discard.GUIDE_LOST: "try another `seed`",
+    Discard.NO_COMPLETION: "choose another `inject.guide`",
+    Discard.TOO_FEW_MENTIONS: "raise `describe.max_new_tokens`, or choose a larger vocabulary",
+    Discard.UNCHANGED: "choose another `inject.guide`",
 }
 
 
-def surviving_pairs(records: list[Record], spec: Spec) -> list[Record]:
-    pairs = [record for record in records if "discarded" not in record]
-    discarded = [record for record in records if "discarded" in record]
-    reasons = Counter(record["discarded"] for record in discarded).most_common()
-    if not pairs:
-        lines = [f"\n  {count}: {reason}; {REMEDIES[reason]}" for reason, count in reasons]
+def as_record(sample: str, outcome: Record | Discard) -> Record:
+    return {"id": sample, "discarded": outcome} if isinstance(outcome, Discard) else outcome
+
+
+def write_outcome(records: list[Record], spec: Spec) -> None:
+    if all("discarded" in record for record in records):
+        lines = [f"\n  {n}: {reason}; {REMEDIES[reason]}" for reason, n in _reasons(records)]
+        rate = f" at rate {spec.settings['rate']}" if "rate" in spec.settings else ""
         raise UserError(
-            f"No pair survived in iteration {spec.settings['iteration']} at rate "
-            f"{spec.settings['rate']}. All {len(records)} descriptions in "
-            f"{spec.path('descriptions')} were discarded:{''.join(lines)}"
+            f"No pair survived in iteration {spec.settings['iteration']}{rate}. "
+            f"All {len(records)} descriptions in {spec.path('descriptions')} were "
+            f"discarded:{''.join(lines)}"
         )
+    write_pairs(records, spec.folder)
+
+
+def write_pairs(records: list[Record], folder: Path) -> None:
+    pairs, reasons = [record for record in records if "discarded" not in record], _reasons(records)
     log.info("%d pairs from %d descriptions.", len(pairs), len(records))
     for reason, count in reasons:
         log.info("  %d discarded: %s", count, reason)
-    write_jsonl(spec.folder / "discarded.jsonl", discarded)
-    write_json(spec.folder / "counts.json", {"pairs": len(pairs), "discarded": dict(reasons)})
-    return pairs
+    write_jsonl(folder / "discarded.jsonl", (r for r in records if "discarded" in r))
+    write_json(folder / "counts.json", {"pairs": len(pairs), "discarded": dict(reasons)})
+    write_jsonl(folder / "pairs.jsonl", pairs)  # last, since it marks the shards as gathered
+
+
+def _reasons(records: list[Record]) -> list[tuple[Discard, int]]:
+    return Counter(r["discarded"] for r in records if "discarded" in r).most_common()

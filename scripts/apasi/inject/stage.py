@@ -6,11 +6,13 @@ from pathlib import Path
 from apasi.engine.generation import Generator, Request
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision
-from apasi.inject.waves import Completer, Opening, make_pairs
-from apasi.records.files import Record, read_json, read_jsonl, value_digest
+from apasi.inject.graph import read_graph
+from apasi.inject.openings import Opening
+from apasi.inject.waves import Completer, make_pairs
+from apasi.plan.specs import all_settings
+from apasi.records.files import Record, read_jsonl, value_digest
 from apasi.records.journal import resumed
 from apasi.records.spec import Spec
-from apasi.text.objects import Mention
 
 
 def blind_completer(model: Model, settings: Record, slots: int | None, work: Path) -> Completer:
@@ -19,9 +21,7 @@ def blind_completer(model: Model, settings: Record, slots: int | None, work: Pat
     def complete(openings: list[Opening]) -> list[str]:
         def completions(missing: list[int]) -> Iterator[tuple[int, str]]:
             requests = [
-                Request(
-                    o.prompt, None, settings["max_new_tokens"], o.context + o.lead, o.is_complete
-                )
+                Request(o.prompt, None, settings["max_new_tokens"], o.start, o.is_complete)
                 for o in (openings[place] for place in missing)
             ]
             return ((n, answer.text) for n, answer in generator.as_they_end(requests, "inject"))
@@ -34,10 +34,6 @@ def blind_completer(model: Model, settings: Record, slots: int | None, work: Pat
 
 def inject(spec: Spec, shard: int, shards: int) -> list[Record]:
     descriptions = read_jsonl(spec.path("descriptions"))[shard::shards]
-    mentions = {
-        record["id"]: [Mention(*mention) for mention in record["mentions"]]
-        for record in read_jsonl(spec.path("graph") / "mentions.jsonl")
-    }
-    graph = read_json(spec.path("graph") / "graph.json")
+    mentions, graph = read_graph(spec.path("graph"))
     complete = blind_completer(Model.of_spec(spec), spec.settings, spec.hints["slots"], spec.work)
-    return make_pairs(descriptions, mentions, graph, spec.settings, complete)
+    return make_pairs(descriptions, mentions, graph, all_settings(spec), complete)

@@ -18,8 +18,11 @@ def model(plan: Plan, run: Record) -> Input:
     if folder.is_dir():
         return Input(str(folder), plan.digests.of_folder(folder, *MODEL_FILES))
     settings = {"id": run["model"], "revision": run["revision"]}
-    hints = {"files": MODEL_FILES, "cache": plan.hub_cache and str(plan.hub_cache)}
-    return plan.add("model", settings, hints=hints).output("files")
+    return plan.add("model", settings, hints=hub_hints(plan, MODEL_FILES)).output("files")
+
+
+def hub_hints(plan: Plan, files: list[str]) -> Record:
+    return {"files": files, "cache": plan.hub_cache and str(plan.hub_cache)}
 
 
 def is_fast(spec: Spec) -> bool:

@@ -65,6 +65,15 @@ COCO_ANNOTATIONS = {
     2014: "031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009",
     2017: "113a836d90195ee1f884e704da6304dfaaecff1f023f49b6ca93c4aaae470268",
 }
+TEST2017 = Packed(
+    "coco/annotations/image_info_test2017.json",
+    Source(
+        "coco/annotations/image_info_test2017.zip",
+        f"{COCO}/annotations/image_info_test2017.zip",
+        "e52f412dd7195ac8f98d782b44c6dd30ea10241e9f42521f67610fbe055a74f8",
+    ),
+    ("image_info_test2017.json",),
+)
 NLTK_INDEX = f"{GITHUB}/nltk/nltk_data/gh-pages/index.xml"
 NLTK_PACKAGES = ["punkt_tab", "averaged_perceptron_tagger_eng", "wordnet"]
 

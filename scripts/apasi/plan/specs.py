@@ -22,6 +22,17 @@ VERSIONS = {
     "inject": 1,
     "train": 1,
     "answer": 1,
+    "references": 1,
+    "swap": 1,
+    "adapter": 1,
+    "logps": 1,
+    "pdm": 1,
+}
+# Settings that a stage gained later, each at the value that it behaved as before. At that value a
+# setting is left out of the spec, so that stored results keep their keys.
+IMPLIED: dict[str, Record] = {
+    "inject": {"follow": "paper", "guide": "cooccurring", "weights": "position"},
+    "train": {"share": 1},
 }
 # These cost seconds, so any edit of their source makes them anew.
 SOURCES = {
@@ -35,6 +46,10 @@ SOURCES = {
     "overlap": ("data/overlap.py",),
     "view": ("report/**/*.py", "report/**/*.html"),
 }
+
+
+def all_settings(spec: Spec) -> Record:
+    return IMPLIED.get(spec.stage, {}) | spec.settings
 
 
 class Plan:
@@ -54,9 +69,9 @@ class Plan:
     ) -> Spec:
         if stage not in self.versions:
             self.versions[stage] = self.digests.of_folder(PACKAGE, *SOURCES[stage])
-        spec = Spec(
-            stage, self.versions[stage], settings, inputs or {}, hints or {}, str(self.store)
-        )
+        implied = IMPLIED.get(stage, {}).items()
+        stated = {name: value for name, value in settings.items() if (name, value) not in implied}
+        spec = Spec(stage, self.versions[stage], stated, inputs or {}, hints or {}, str(self.store))
         return self.specs.setdefault(spec.key, spec)
 
     def own_file(self, path: Path) -> Input:

@@ -21,6 +21,7 @@ DRAWN = {"train": range(800), "test": range(800, 1200)}
 # Roughly, for the requests to a scheduler: the lists may not be downloaded yet.
 PAPER_PHOTOS = {"si-23k": 23_000, "si-130k": 130_000}
 POVID_PAIRS = 17_000
+TEST2017_PHOTOS = 1000
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,33 @@ def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
 def _paper_splits(plan: Plan, data: Record) -> dict[str, Split]:
     if data["dev"]:
         raise UserError(f"`data.source: {data['source']}` has no dev split. Set `data.dev` to 0.")
-    origins = {"coco/train2017": sources.coco_photos(PAPER_PHOTOS["si-23k"])}
-    if data["source"] == "si-130k":
-        origins |= {f"vg/{part}": origin for part, origin in sources.VISUAL_GENOME.items()}
-    detail = sources.file(plan, sources.DETAIL)
+    detail, origins = sources.file(plan, sources.DETAIL), _training_origins(data["source"])
     train = _listed(plan, data["source"], detail, PAPER_PHOTOS[data["source"]], origins)
     test = _listed(plan, "opera-500", _opera(plan), 500, {"coco/val2014": sources.coco_photos(500)})
     labels = {
         k: sources.official_coco_annotations(plan, k, 2014) for k in ("instances", "captions")
     }
     return {"train": Split(train, {}), "test": Split(test, labels)}
+
+
+def _training_origins(source: str) -> dict[str, Origin]:
+    origins = {"coco/train2017": sources.coco_photos(PAPER_PHOTOS["si-23k"])}
+    if source == "si-130k":
+        origins |= {f"vg/{part}": origin for part, origin in sources.VISUAL_GENOME.items()}
+    return origins
+
+
+def plan_published(plan: Plan, data: Record, parquet: Input) -> Spec:
+    """The authors' pairs and their photos."""
+    source = "si-130k" if data["source"] == "si-130k" else "si-23k"
+    origins = _training_origins(source)
+    return _listed(plan, f"published {source}", parquet, PAPER_PHOTOS[source], origins)
+
+
+def plan_test2017(plan: Plan) -> Spec:
+    origins = {"coco/test2017": sources.coco_photos(TEST2017_PHOTOS)}
+    listing = sources.unpacked(plan, sources.TEST2017)
+    return _listed(plan, "test2017", listing, TEST2017_PHOTOS, origins)
 
 
 def plan_povid(plan: Plan) -> Spec:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from apasi.text.grammar import plural
@@ -10,6 +11,7 @@ from apasi.text.vocabulary import Synonyms, object_of_word
 from apasi.text.words import Normaliser
 
 NLTK_QUOTES = ("``", "''")  # its tokens for ", which are not in the text
+_WORD = re.compile(r"[^\W_]+")
 
 
 class Mention(NamedTuple):
@@ -66,6 +68,16 @@ class WordSearch:
         }
         return {name for phrase in phrases & self.objects.keys() for name in self.objects[phrase]}
 
+    def end_of(self, mention: Mention, text: str) -> int:
+        """The end of its longest name there, or of one word if only the parse knows the form."""
+        ends = [word.end() for word in islice(_WORD.finditer(text, mention.offset), self.longest)]
+        names = (
+            end
+            for end in ends
+            if mention.object in self.objects.get(_letters(text[mention.offset : end]), ())
+        )
+        return max(names, default=min(ends, default=mention.offset))
+
 
 def _letters(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\W_]+", text.lower()))
+    return tuple(_WORD.findall(text.lower()))

@@ -4,6 +4,15 @@ from apasi.records.draws import generator
 from apasi.records.files import Record
 
 
+def draw_some(records: list[Record], count: int, *purpose: int | str) -> list[Record]:
+    """In their order. Each id has a lot of its own, so lists that overlap give much the same."""
+    ids = sorted(
+        (record["id"] for record in records), key=lambda i: generator(*purpose, i).random()
+    )
+    drawn = set(ids[:count])
+    return [record for record in records if record["id"] in drawn]
+
+
 def draw_steps(pairs: int, settings: Record) -> list[list[int]]:
     """The pairs of every step of every epoch. An epoch's last step may be short."""
     steps, batch = [], settings["batch"]

@@ -1,9 +1,12 @@
 """Preference pairs as packed trees."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import torch
 
 from apasi.engine import plain
 from apasi.engine.asking import Request
+from apasi.engine.forward import branch_logps
 from apasi.engine.model import Model
 from apasi.engine.trees import Row, Tree, pack, shared_tree
 from apasi.engine.vision import Vision
@@ -63,3 +66,13 @@ class Pairs:
 
     def row(self, numbers: Sequence[int]) -> Row:
         return pack(self.model, self.forked(numbers))
+
+    @torch.no_grad()
+    def whole_logps(self, numbers: Sequence[int]) -> Iterator[torch.Tensor]:
+        """Of both sides of each pair, with the start that a margin leaves out."""
+        for number in numbers:
+            if self.model.is_fast:
+                yield branch_logps(self.model, pack(self.model, self.trees([number])))
+            else:
+                request, answers = self.request(number), self.plain_answers(number)
+                yield torch.stack([plain.logps(self.model, request, ids).sum() for ids in answers])

@@ -16,22 +16,27 @@ from apasi.records.draws import generator
 from apasi.records.files import Record
 
 
-def add_adapter(model: Model, settings: Record) -> Any:
+def lora_config(network: Any, projector: str | None, settings: Record) -> Any:
     """LoRA on every linear layer of the language model but its head, and the whole projector."""
-    decoder = next(name for name, part in model.network.named_modules() if part is model.decoder)
+    decoder = network.get_decoder()
+    path = next(name for name, part in network.named_modules() if part is decoder)
     linears = {
         name.rpartition(".")[2]
-        for name, part in model.decoder.named_modules()
+        for name, part in decoder.named_modules()
         if isinstance(part, torch.nn.Linear)
     }
-    projector = model.family.projector
-    config = peft.LoraConfig(
+    return peft.LoraConfig(
         r=settings["rank"],
         lora_alpha=settings["alpha"],
         lora_dropout=settings["dropout"],
-        target_modules=rf"{decoder}\..*\.({'|'.join(sorted(linears))})",
+        target_modules=rf"{path}\..*\.({'|'.join(sorted(linears))})",
         modules_to_save=[projector] if projector else None,
     )
+
+
+def add_adapter(model: Model, settings: Record) -> Any:
+    projector = model.family.projector
+    config = lora_config(model.network, projector, settings)
     if projector:
         keep_in_fp32(model.network, projector)
     else:

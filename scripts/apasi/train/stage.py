@@ -5,18 +5,18 @@ from pkgutil import resolve_name
 
 import torch
 
-from apasi.engine import adapters, plain
-from apasi.engine.forward import branch_logps
+from apasi.engine import adapters
 from apasi.engine.model import Model
-from apasi.engine.trees import pack
 from apasi.engine.vision import Vision
 from apasi.plan.models import training_engine
+from apasi.plan.specs import all_settings
 from apasi.progress import Progress, log
 from apasi.records.files import Record, read_jsonl, write_json
 from apasi.records.photos import Photo, read_photos
 from apasi.records.provenance import recorded
 from apasi.records.spec import Spec
 from apasi.train import ranks, setup
+from apasi.train.batches import draw_some
 from apasi.train.execution import Execution
 from apasi.train.pairs import SIDES, Pairs
 
@@ -57,6 +57,11 @@ def train_adapter(spec: Spec) -> None:
 
 def _records_and_photos(spec: Spec) -> tuple[list[Record], list[Photo]]:
     records, photos = read_jsonl(spec.path("pairs")), read_photos(spec.path("photos"))
+    settings = all_settings(spec)
+    count = max(1, round(settings["share"] * len(records)))
+    if count < len(records):
+        log.info("Training on %d of the %d pairs.", count, len(records))
+        records = draw_some(records, count, "share", settings["seed"], settings["iteration"])
     if extra := spec.optional_path("extra_pairs"):
         # Another data set may use the same ids for other photos.
         records += [record | {"id": f"extra/{record['id']}"} for record in read_jsonl(extra)]
@@ -64,19 +69,8 @@ def _records_and_photos(spec: Spec) -> tuple[list[Record], list[Photo]]:
     return records, photos
 
 
-@torch.no_grad()
 def _whole_logps(pairs: Pairs) -> Record:
     """Means over a fixed sample. Margins alone would hide that `chosen` is sinking too."""
-    model = pairs.model
-    model.network.eval()
-    sample = range(min(WATCHED_PAIRS, len(pairs)))
-    if model.is_fast:
-        logps = [branch_logps(model, pack(model, [tree])) for tree in pairs.trees(sample)]
-    else:
-        logps = [_plain_logps(pairs, number) for number in sample]
+    pairs.model.network.eval()
+    logps = list(pairs.whole_logps(range(min(WATCHED_PAIRS, len(pairs)))))
     return dict(zip(SIDES, torch.stack(logps).mean(0).tolist(), strict=True))
-
-
-def _plain_logps(pairs: Pairs, number: int) -> torch.Tensor:
-    request, answers = pairs.request(number), pairs.plain_answers(number)
-    return torch.stack([plain.logps(pairs.model, request, ids).sum() for ids in answers])
