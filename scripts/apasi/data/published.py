@@ -24,7 +24,7 @@ def entries(spec: Spec, with_genome: bool) -> list[Entry]:
     """Also writes the pairs."""
     parts = sources.VISUAL_GENOME if with_genome else {}
     genome = {e.path.name: e for part in parts for e in paper.visual_genome(spec.folder, part)}
-    found, records, seen = [], [], Counter[str]()
+    found, records, seen = [], list[Record](), Counter[str]()
     for where, name, sides in _rows(spec.path("list")):
         seen[name] += 1
         if COCO_NAME.fullmatch(name):

@@ -41,7 +41,7 @@ def convert(spec: Spec) -> None:
     with torch.device("meta"):
         tuned = peft.get_peft_model(network, config)
     expected = peft.get_peft_model_state_dict(tuned, save_embedding_layers=False)
-    weights = {}
+    weights: dict[str, Tensor] = {}
     for file, holds_factors in zip(files, (True, False), strict=True):
         part = {n: t for n, t in expected.items() if (".lora_" in n) == holds_factors}
         weights |= _fitted(_load(file), part, file)
