@@ -21,6 +21,7 @@ include: "rules/common.smk"
 include: "rules/fetch.smk"
 include: "rules/apasi.smk"
 include: "rules/evaluate.smk"
+include: "rules/analyses.smk"
 include: "rules/report.smk"
 
 

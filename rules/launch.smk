@@ -6,16 +6,17 @@ from snakemake.settings.types import DeploymentMethod
 
 from apasi.cluster import restart, slurm
 from apasi.cluster.checks import models as model_checks
-from apasi.cluster.launch import FrozenLaunch, Launch
+from apasi.cluster.launch import FrozenLaunch, Launch, targets_in
 from apasi.cluster.requests import shortfall
 from apasi.errors import explained
-from apasi.report.view import clear_view, is_current, view_files
+from apasi.report.layout import clear_view, is_current, view_files
 
 IN_IMAGE = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
 
 if workflow.is_main_process:
+    TARGETS = targets_in(sys.argv[1:])
     with explained():
-        LAUNCH = Launch(config, list(map(Path, workflow.configfiles)), IN_IMAGE)
+        LAUNCH = Launch(config, list(map(Path, workflow.configfiles)), IN_IMAGE, TARGETS)
         model_checks.in_folders(LAUNCH)
         ALIVE = restart.take_over(LAUNCH.plan, workflow.output_settings.dryrun)
         LAUNCH.plan.write()

@@ -1,14 +1,25 @@
 # What people read. Only the main process knows the study, and only it runs these.
 
+from apasi.plan.experiments import target_names
+from apasi.report.layout import folder_of, target_files
+
 if workflow.is_main_process:
     VIEW = LAUNCH.view
 
+    def drawn(target):
+        """The first of its files also goes into `snakemake --report`."""
+        first, *others = map(str, target_files(folder_of(VIEW), target))
+        labels = {"name": target, "title": VIEW.settings["targets"][target]["title"]}
+        return [report(first, category=Path(first).parent.name.title(), labels=labels), *others]
+
     rule view:
-        """results/<study>: the score table, the report and links into the store."""
+        """results/<study>: scores, tables, figures, the report and links into the store."""
         input:
             [ancient(path) for path in VIEW.needs],
         output:
-            VIEW_FILES,
+            [report(str(path), category="Study") for path in VIEW_FILES[:-1]],
+            [drawn(target) for target in VIEW.settings["targets"]],
+            VIEW_FILES[-1],
         log:
             f"store/logs/view/{VIEW.key}.log",
         benchmark:
@@ -16,3 +27,13 @@ if workflow.is_main_process:
         localrule: True
         shell:
             job(key=VIEW.key)
+
+    # The view holds whichever of them the command line names.
+    for target in target_names():
+
+        rule:
+            name:
+                target
+            input:
+                VIEW_FILES,
+            localrule: True

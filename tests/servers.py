@@ -107,3 +107,9 @@ def judge(answer):
     """`answer(call)` gives the reply's text, or an error's status, or the bytes of a whole body."""
     state = {"calls": [], "keys": set(), "under_way": 0, "most_at_once": 0, "seconds": 0}
     return _serving(_Judge, answer=answer, lock=threading.Lock(), **state)
+
+
+def mark(call):
+    """A readable reply for each benchmark of the stand-in data."""
+    text = call["messages"][-1]["content"]
+    return "8 6" if "[System]" in text else "0.5" if "Mark this" in text else "A"

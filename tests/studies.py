@@ -12,9 +12,11 @@ import tiny
 from apasi import WORKFLOW, jobs
 from apasi.bench.standins import OBJECTS
 from apasi.plan.config import load_study
+from apasi.plan.experiments import PAPER, target_names
 from apasi.plan.specs import Plan
 from apasi.plan.study import plan_study
 from apasi.records.files import write_json, write_text
+from apasi.report.layout import shown_before
 from apasi.train.state import State
 
 TRAIN, TEST = range(1, 15), range(15, 20)
@@ -50,6 +52,21 @@ def tiny_config(model):
     }
 
 
+def tiny_paper(model, mirror):
+    config = yaml.safe_load(PAPER.read_text())
+    config |= {"model": str(model), "mirror": str(mirror), "official": False}
+    config |= {"precision": "fp32", "describe": {"max_new_tokens": 40}}
+    config |= {"inject": {"max_new_tokens": 8}, "execution": {"store_features": False}}
+    config["train"] = {"epochs": 1, "lr": 3e-3, "rank": 2, "alpha": 4}
+    del config["runs"]["scaled"]["execution"]
+    evaluate = config["evaluate"]
+    evaluate["benchmarks"].append("mme")
+    for name in evaluate["benchmarks"]:
+        evaluate[name] = evaluate.get(name, {}) | {"max_new_tokens": 6}
+    evaluate["amber"]["yes_no_tokens"] = 2
+    return config
+
+
 def changed(config, section, **settings):
     return config | {section: config.get(section, {}) | settings}
 
@@ -80,21 +97,21 @@ def rules_run(done):
     """How many jobs of each rule ran or would run, less the bookkeeping."""
     assert done.returncode == 0, done.stdout
     rules = re.findall(r"^(?:local)?rule (\w+):", done.stdout, re.MULTILINE)
-    return dict(Counter(rule for rule in rules if rule not in ("all", "gather")))
+    return dict(Counter(rule for rule in rules if rule not in ("all", "gather", *target_names())))
 
 
-def planned(config):
+def planned(config, *targets):
     """The plan and view, as the Snakefile makes them in the current folder."""
     study = load_study(config, Path("tiny.yaml"))
     plan = Plan(Path("store"), study.mirror)
-    view = plan_study(study, plan)
+    view = plan_study(study, plan, targets=targets, shown_before=shown_before(study.name))
     plan.write()
     return plan, view
 
 
-def run_here(config):
+def run_here(config, *targets):
     """The same jobs without Snakemake and its process for each, for tests of their output."""
-    plan, view = planned(config)
+    plan, view = planned(config, *targets)
     for spec in [*(spec for spec in plan.unfinished() if spec is not view), view]:
         if spec.stage in jobs.SHARDED:
             for shard in range(spec.hints["shards"]):

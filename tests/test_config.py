@@ -24,7 +24,10 @@ def study(text):
         ("miror: x", "Did you mean `mirror`?"),
         ("inject: {max_tokens: 1}", "Did you mean `inject.max_new_tokens`?"),
         ("runs: {a: {inject: {rate: 0.2}}}", "`runs.a.inject.rate` is not a key. Did you mean"),
-        ("runs: {a: {mirror: x}}", "`runs.a.mirror` is not a key. The keys here are seed,"),
+        (
+            "runs: {a: {mirror: x}}",
+            "`runs.a.mirror` is not a key. The keys here are sweep, seeds, seed,",
+        ),
         ("qqq: 1", "The keys here are study,"),
         ("train: {lr: fast}", "`train.lr`: 'fast' is not of type 'number'"),
         ("train: {lr: .nan}", "`train.lr`: 'nan' is not of type 'number'"),

@@ -26,7 +26,16 @@ from apasi.records.files import file_digest, read_json, read_jsonl, write_text
 from apasi.records.photos import Photo, read_photos
 from apasi.records.source import COCO, Packed
 from apasi.report.table import as_text
-from studies import NO_NLTK, changed, planned, rules_run, run_here, snakemake, write_study
+from studies import (
+    NO_NLTK,
+    changed,
+    planned,
+    rules_run,
+    run_here,
+    snakemake,
+    tiny_paper,
+    write_study,
+)
 
 MIRROR, RESULTS = Path("mirror"), Path("results/tiny")
 PUBLISHED = ["amber", "pope", "mmbench", "mmbench-test", "mmvet", "llava-bench", "mme"]
@@ -38,19 +47,7 @@ HEADLINES |= {"mmbench": "accuracy", "mme": "perception", "mmvet": "score", "lla
 def paper(model_folders, tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     monkeypatch.chdir(tmp_path)
-    standin_data.make(MIRROR)
-    config = yaml.safe_load(PAPER.read_text())
-    config |= {"model": str(model_folders["llava"]), "mirror": str(MIRROR), "official": False}
-    config |= {"precision": "fp32", "describe": {"max_new_tokens": 40}}
-    config |= {"inject": {"max_new_tokens": 8}, "execution": {"store_features": False}}
-    config["train"] = {"epochs": 1, "lr": 3e-3, "rank": 2, "alpha": 4}
-    del config["runs"]["scaled"]["execution"]
-    evaluate = config["evaluate"]
-    evaluate["benchmarks"].append("mme")
-    for name in evaluate["benchmarks"]:
-        evaluate[name] = evaluate.get(name, {}) | {"max_new_tokens": 6}
-    evaluate["amber"]["yes_no_tokens"] = 2
-    return config
+    return tiny_paper(model_folders["llava"], standin_data.make(MIRROR))
 
 
 @pytest.fixture
@@ -67,15 +64,10 @@ def scores():
     return {(r["run"], int(r["iteration"]), r["benchmark"], r["metric"]): r["value"] for r in rows}
 
 
-def mark(call):
-    text = call["messages"][-1]["content"]
-    return "8 6" if "[System]" in text else "0.5" if "Mark this" in text else "A"
-
-
 @pytest.mark.parametrize("family", ["llava", "llava-next", "qwen2-vl"])
 def test_the_whole_main_table(family, paper, model_folders, nltk_data):
     config = paper | {"model": str(model_folders[family]), "paths": {"nltk_data": str(nltk_data)}}
-    with servers.judge(mark) as judge:
+    with servers.judge(servers.mark) as judge:
         run_here(config | {"judge": {"model": "gpt", "url": judge.url}})
     found = scores()
     models = [("base", 0), ("base", 1), ("iacl", 3), ("scaled", 1)]
@@ -120,7 +112,7 @@ def test_a_judge_or_a_servers_score_added_later_reruns_no_model(small):
     entered = config["evaluate"]["mmbench-test"] | {"server_scores": {sheet.stem: 66.7}}
     config = changed(config, "evaluate", **{"mmbench-test": entered})
     shutil.rmtree("store/overlap")
-    with servers.judge(mark) as judge:
+    with servers.judge(servers.mark) as judge:
         config["judge"] = {"model": "gpt", "url": judge.url}
         assert judges(Launch(config, [PAPER], in_image=False)) == "gpt answers."
         done = snakemake(Path(), config)
@@ -163,7 +155,10 @@ def test_a_benchmarks_setting_reruns_only_its_own_answers(small):
 
     assert new("pope", suffix=" Yes or no?") == ["answer"] * 2 + ["score"] * 2 + ["view"]
     assert new("pope-style", parser="apasi") == ["score"] * 2 + ["view"]
-    tiny.save_photo(MIRROR / "mme/images/MME_Benchmark/existence/1.jpg", 7)
+    task = MIRROR / "mme/images/MME_Benchmark/existence"
+    task.symlink_to(task.rename("linked").resolve())
+    assert new("mme") == []
+    tiny.save_photo(task / "1.jpg", 7)
     assert new("mme") == ["answer"] * 2 + ["overlap", "photos"] + ["score"] * 2 + ["view"]
 
 

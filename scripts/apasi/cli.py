@@ -54,9 +54,20 @@ def _parser() -> argparse.ArgumentParser:
         "--config", nargs="+", default=[], metavar="KEY=VALUE", help="as Snakemake's"
     )
 
+    targets = argparse.ArgumentParser(add_help=False)
+    targets.add_argument("targets", nargs="*", help="such as table2 or everything")
+
+    plan = commands.add_parser(
+        "plan",
+        parents=[targets, study],
+        help="print the jobs that a study would still run, why, and their cost",
+        epilog="example: apasi plan table2 --configfile config/studies/coco-small.yaml",
+    )
+    plan.set_defaults(command=_plan)
+
     doctor = commands.add_parser(
         "doctor",
-        parents=[study],
+        parents=[targets, study],
         help="check a cluster and a study before anything is queued",
         epilog="example: apasi doctor --configfile config/studies/coco-small.yaml --probe",
     )
@@ -105,6 +116,13 @@ def _add_score(commands: Any) -> None:
     score.add_argument(
         "--normaliser", choices=["opera", "apasi"], help="chair: whose scorer (default: opera)"
     )
+    score.add_argument(
+        "--without-sentence",
+        type=int,
+        choices=range(1, 100),
+        metavar="K",
+        help="chair: leave out each answer's Kth sentence",
+    )
     score.add_argument("--parser", help="pope: llava or apasi; amber: exact or first-word")
     score.add_argument("--version", help="mmbench: 1.1, 1.0 or 20230712")
     score.add_argument("--judge", metavar="MODEL", help="for mmvet, llava-bench and mmbench")
@@ -117,7 +135,10 @@ def _add_score(commands: Any) -> None:
 def _score(options: argparse.Namespace) -> None:
     from apasi.scoring.command import score_files
 
-    settings = {key: vars(options)[key] for key in ("normaliser", "parser", "version", "runs")}
+    settings = {
+        key: vars(options)[key]
+        for key in ("normaliser", "parser", "version", "runs", "without_sentence")
+    }
     judge = {
         "model": options.judge,
         "url": options.judge_url,
@@ -140,10 +161,19 @@ def _bench(options: argparse.Namespace) -> None:
     print(json.dumps(results, indent=2) if options.json else as_table(results))
 
 
+def _plan(options: argparse.Namespace) -> None:
+    from apasi.cluster.forecast import forecast
+    from apasi.cluster.launch import Launch
+
+    print(forecast(Launch.of_options(options.configfile, options.config, False, options.targets)))
+
+
 def _doctor(options: argparse.Namespace) -> None:
     from apasi.cluster.doctor import examine
 
-    sys.exit(0 if examine(options.configfile, options.config, options.probe) else 1)
+    sys.exit(
+        0 if examine(options.configfile, options.config, options.targets, options.probe) else 1
+    )
 
 
 def _submit(options: argparse.Namespace) -> None:

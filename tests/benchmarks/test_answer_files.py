@@ -105,12 +105,25 @@ def test_an_unquoted_separator_and_a_huge_file_are_refused(standins, score, tmp_
         (["--parser", "exact"], "one of llava, apasi"),
         (["--runs", "2"], "pope has no --runs"),
         (["--judge", "gpt"], "needs no judge"),
+        (["--judge-url", "http://127.0.0.1:1"], "The judge has no name"),
+        (["--judge", "gpt", "--judge-key-variable", "sk-1"], "key_variable`: its value is not"),
     ],
 )
 def test_an_option_of_another_benchmark_is_refused(option, message, standins, score, tmp_path):
     write_jsonl(tmp_path / "a", ROWS)
     with pytest.raises(SystemExit, match=message):
         score(standins, "pope", tmp_path / "a", *option)
+
+
+def test_records_replace_no_folder_and_no_answers(standins, score, tmp_path):
+    (answers := tmp_path / "a").write_text(json.dumps([row | {"text": "\ud83d"} for row in ROWS]))
+    for place in (tmp_path, answers, answers / "b"):
+        with pytest.raises(SystemExit, match="Name a new file"):
+            score(standins, "pope", answers, "--records", place)
+    with pytest.raises(IsADirectoryError):
+        write_jsonl(tmp_path, [])
+    assert score(standins, "pope", answers, "--records", tmp_path / "new/b")["n_unparsed"] == 12
+    assert len((tmp_path / "new/b").read_text().splitlines()) == 12
 
 
 def test_the_command_loads_nothing_slow_and_says_that_the_files_are_not_official(

@@ -80,6 +80,13 @@ def test_a_failure_stops_the_calls_keeps_those_paid_for_and_hides_the_key(serve,
     assert len(server.calls) == 5 + 6
 
 
+def test_a_prompt_that_is_refused_is_unread_and_asked_again_next_time(serve):
+    server, judge = serve(lambda call: 400 if message(call) == "0.4" else message(call))
+    assert [n for n, mark in enumerate(marks(judge(CASES))) if mark is None] == [4]
+    server.answer, before = message, len(server.calls)
+    assert (marks(judge(CASES))[4], len(server.calls)) == (0.4, before + 1)
+
+
 def test_openais_key_goes_to_no_other_address_unasked(serve, monkeypatch):
     server, judge = serve(message)
     judge(CASES[:1])
@@ -178,7 +185,7 @@ def test_an_unreadable_reply_is_asked_again_and_then_reported(judged, tmp_path, 
     assert again == [(0, False), (0, True), (0.5, True), (1, True), (1.5, True)]
 
     write_jsonl(tmp_path / "a", [{"question_id": n, "text": "z"} for n in range(10)])
-    with pytest.raises(SystemExit, match=r"10 of the 10 replies .* held no mark.* 'Sure!'"):
+    with pytest.raises(SystemExit, match=r"10 of the 10 replies .* no mark.* 'Sure!'.* delete /"):
         judged(lambda call: "Sure!", tmp_path, "mmvet", tmp_path / "a")
 
 

@@ -120,8 +120,8 @@ def test_mmbench_is_circular_and_asks_as_llava_does(standins, score, tmp_path):
         "accuracy",
         "first_pass",
         "accuracy/things",
-        "accuracy/dog",
-        "accuracy/cat",
+        "accuracy/things/dog",
+        "accuracy/things/cat",
         "n_unparsed",
     )
     assert [found[name] for name in names] == [50, 100, 50, 100, 0, 1]
@@ -204,7 +204,8 @@ def test_an_interval_is_scipys():
 def test_the_interval_of_a_share_is_the_binomial_one():
     half = 100 * 1.96 * np.sqrt(0.3 * 0.7 / 1000)
     expected = {"value": 30, "low": 30 - half, "high": 30 + half, "n": 1000}
-    assert share([1] * 300 + [0] * 700, [1] * 1000) == pytest.approx(expected, abs=0.3)
+    found = share([1] * 300 + [0] * 700, [1] * 1000)
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.3)
 
 
 def test_a_photos_questions_are_resampled_together():
@@ -222,4 +223,4 @@ def test_a_small_categorys_interval_ignores_resamples_without_it():
     found = with_intervals(
         tallies, lambda sums: {k: {"x": ratio(s["hit"], s["n"])} for k, s in sums.items()}
     )
-    assert found["rare"]["x"] == {"value": 1, "low": 1, "high": 1, "n": 1}
+    assert [found["rare"]["x"][name] for name in ("value", "low", "high", "n")] == [1, 1, 1, 1]

@@ -34,7 +34,7 @@ def answers_in(
                 f"It is {row!r:.200}"
             )
         known = {"finished": row["finished"]} if isinstance(row.get("finished"), bool) else {}
-        answers.append({"id": sample, "text": str(text)} | known)
+        answers.append({"id": sample, "text": str(text).encode(errors="replace").decode()} | known)
     return answers
 
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from apasi.benchmarks import answers
 from apasi.benchmarks.base import Benchmark, Judge
@@ -12,9 +13,10 @@ from apasi.errors import UserError
 from apasi.progress import log
 from apasi.records.files import Record
 from apasi.records.labels import read_annotations, read_objects
-from apasi.text.objects import join_pairs
+from apasi.text.objects import NLTK_QUOTES, join_pairs
+from apasi.text.sentences import sentences
 from apasi.text.vocabulary import object_of_word, read_vocabulary
-from apasi.text.words import normaliser
+from apasi.text.words import Word, normaliser
 
 COCO_FILE = re.compile(r"(?:.*\d{4}_)?(\d+)(?:\.jpg)?")  # such as COCO_val2014_000000000042.jpg
 _NAMES = (
@@ -33,6 +35,22 @@ PAIRS = (
 )
 
 
+class Term(NamedTuple):
+    text: str
+    start: int  # in the caption
+    end: int
+
+
+def offsets(text: str, words: list[Word]) -> list[int]:
+    lowered = "".join(letter.lower()[0] for letter in text)
+    found, cursor = [], 0
+    for word in words:
+        at = -1 if word.token in NLTK_QUOTES else lowered.find(word.token.lower(), cursor)
+        found.append(max(at, cursor))
+        cursor = at + len(word.token) if at >= 0 else cursor
+    return found
+
+
 class Chair:
     def __init__(self, vocabulary: Path, normaliser_name: str, nltk_data: Path | None) -> None:
         synonyms = read_vocabulary(vocabulary)
@@ -40,9 +58,14 @@ class Chair:
         self.objects = object_of_word(synonyms)
         self.normalise = normaliser(normaliser_name, synonyms, nltk_data)
 
-    def terms(self, caption: str) -> list[str]:
-        forms = [word.form for word in self.normalise(caption)]
-        return [PAIRS.get(phrase, phrase) for _, phrase in join_pairs(forms, PAIRS)]
+    def terms(self, caption: str) -> list[Term]:
+        words = self.normalise(caption)
+        starts, terms = offsets(caption, words), []
+        for first, phrase in join_pairs([word.form for word in words], PAIRS):
+            last = first + (phrase in PAIRS)
+            end = starts[last] + len(words[last].token)
+            terms.append(Term(PAIRS.get(phrase, phrase), starts[first], end))
+        return terms
 
     def classes(self, labels: list[str], file: Path) -> set[str]:
         # Dropping such a label would count every mention of its object as hallucinated.
@@ -73,16 +96,18 @@ class Chair:
         return {
             "truth": sorted(truth),
             "objects": [name for _, name in mentions],
-            "hallucinated": [[term, name] for term, name in mentions if name not in truth],
+            "hallucinated": [[term.text, name] for term, name in mentions if name not in truth],
+            "spans": [[term.start, term.end] for term, _ in mentions],
             "tokens": len(terms),
             "four_grams": len(grams),
             "repeated": len(grams) - len(set(grams)),
         }
 
-    def _mentions(self, terms: list[str]) -> list[tuple[str, str]]:
+    def _mentions(self, terms: list[Term]) -> list[tuple[Term, str]]:
         # In a caption with a toilet, a seat is no chair.
-        kept = [term for term in terms if term != "seat"] if "toilet" in terms else terms
-        return [(term, self.objects[term]) for term in kept if term in self.objects]
+        ignored = "seat" if any(term.text == "toilet" for term in terms) else None
+        kept = (term for term in terms if term.text in self.objects and term.text != ignored)
+        return [(term, self.objects[term.text]) for term in kept]
 
 
 class ObjectHalBench(Benchmark):
@@ -126,6 +151,8 @@ class ObjectHalBench(Benchmark):
                 f"{labels} has no labels for {len(unknown)} of the {len(ids)} photos, such as "
                 f"{unknown[0]}. Put their coco/instances.json and coco/captions.json in the mirror."
             )
+        if sentence := self.settings.get("without_sentence"):
+            rows = [row | {"text": _without(sentence, row["text"])} for row in rows]
         judged = [row | scorer.judge(row["text"], truth[row["id"]]) for row in rows]
         if not any(row["objects"] for row in judged):
             log.warning("No answer names an object, so a CHAIR of 0 means nothing here.")
@@ -143,6 +170,16 @@ class ObjectHalBench(Benchmark):
         s = sums[WHOLE]
         scales = {name: 1 if name == "length" else 100 for name in s if f"{name} of" in s}
         return {WHOLE: {n: ratio(scale * s[n], s[f"{n} of"]) for n, scale in scales.items()}}
+
+
+def _without(sentence: int, text: str) -> str:
+    """A shorter answer stays whole."""
+    spans = sentences(text)
+    return (
+        text[: spans[sentence - 1].start] + text[spans[sentence - 1].end :]
+        if sentence <= len(spans)
+        else text
+    )
 
 
 def _shares(judged: Record) -> dict[str, tuple[int, int]]:

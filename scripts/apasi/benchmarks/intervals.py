@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from apasi.records.files import Record
+from apasi.records.files import Record, value_digest
 
 RESAMPLES, BATCH = 2000, 200
 WHOLE = ""  # the category of all questions
@@ -30,7 +30,10 @@ def rounded(value: Number, digits: int) -> Number:
 def with_intervals(
     tallies: Iterable[tuple[str, Tally]], metrics: Callable[[Tally], Tally]
 ) -> dict[str, dict[str, Record]]:
-    """Each metric of the tallies' sum. Tallies of one photo are resampled together."""
+    """Each metric of the tallies' sum. Tallies of one photo are resampled together.
+
+    `draws` has the metric in each resample. Those of an equal `sample` are paired.
+    """
     # Summed one by one, in order, as the official scorers do: a tie can round either way.
     sums: Tally = defaultdict(lambda: defaultdict(int))
     columns: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(int))
@@ -40,14 +43,15 @@ def with_intervals(
                 sums[category][name] += count
                 columns[category, name][photo] += count
     drawn: Tally = defaultdict(dict)
-    for (category, name), column in zip(columns, _resampled(list(columns.values())), strict=True):
+    photos = sorted(set().union(*columns.values()))
+    for (category, name), column in zip(columns, _resampled(columns.values(), photos), strict=True):
         drawn[category][name] = column
-    spread = metrics(dict(drawn))
+    spread, sample = metrics(dict(drawn)), value_digest(photos)
 
     def bounded(category: str, name: str, value: Number) -> Record:
-        values = spread[category][name][drawn[category]["n"] > 0]
-        low, high = map(float, np.percentile(values, [2.5, 97.5]))
-        return {"value": float(value), "low": low, "high": high, "n": sums[category]["n"]}
+        draws = np.where(drawn[category]["n"] > 0, spread[category][name], np.nan)
+        bounds = {"value": float(value)} | interval(draws) | {"n": sums[category]["n"]}
+        return bounds | {"draws": draws, "sample": sample}
 
     return {
         category: {name: bounded(category, name, value) for name, value in values.items()}
@@ -55,9 +59,14 @@ def with_intervals(
     }
 
 
-def _resampled(columns: list[dict[str, float]]) -> np.ndarray:
+def interval(draws: np.ndarray) -> dict[str, float]:
+    """Resamples that lack a category are NaN in its draws."""
+    low, high = np.nanpercentile(draws, [2.5, 97.5])
+    return {"low": float(low), "high": float(high)}
+
+
+def _resampled(columns: Iterable[dict[str, float]], photos: list[str]) -> np.ndarray:
     """[columns, resamples]. These are scipy's draws, without the second that it takes to load."""
-    photos = sorted(set().union(*columns))
     table = np.array([[column.get(photo, 0) for photo in photos] for column in columns], float)
     rng, sums = np.random.default_rng(0), []
     for _ in range(RESAMPLES // BATCH):

@@ -12,8 +12,6 @@ from apasi.records.files import Record, read_text
 from apasi.records.tables import read_rows
 
 NOT_JUDGED = "not judged"
-# Official scorers give an unreadable reply the worst mark. More than this would decide the score.
-MOST_UNREADABLE = 0.1
 
 
 class Judged(Benchmark):
@@ -61,23 +59,12 @@ class Judged(Benchmark):
         if "verdicts" not in rows[0]:
             if judge is None:
                 return rows
-            runs = [_readable(judge(self.cases(rows, n))) for n in range(self.settings["runs"])]
+            runs = [judge(self.cases(rows, n)) for n in range(self.settings["runs"])]
             rows = [row | {"verdicts": found} for row, *found in zip(rows, *runs, strict=True)]
         return [r | {"unparsed": any(v["value"] is None for v in r["verdicts"])} for r in rows]
 
     def scores(self, rows: list[Record]) -> Record:
         return super().scores(rows) if "verdicts" in rows[0] else {"score": {"value": NOT_JUDGED}}
-
-
-def _readable(verdicts: list[Record]) -> list[Record]:
-    unread = [verdict for verdict in verdicts if verdict["value"] is None]
-    if len(unread) > MOST_UNREADABLE * len(verdicts):
-        raise UserError(
-            f"{len(unread)} of the {len(verdicts)} replies of the judge {unread[0]['model']} held "
-            f"no mark, even when asked again. One is {unread[0]['reply']!r:.200}. "
-            "Choose a judge that follows the official prompt, or none."
-        )
-    return verdicts
 
 
 def official_prompt(script: Path, *names: str) -> str:

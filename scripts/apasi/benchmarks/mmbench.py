@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import ClassVar
 
 from apasi.benchmarks.answers import plain_id
@@ -139,12 +139,15 @@ class MMBench(Benchmark):
             passes[int(row["id"]) % PASS].append(row)
         for question, (first, *others) in passes.items():
             hit = all(row["correct"] for row in (first, *others))
-            categories = [first[name] for name in ("l2-category", "category") if name in first]
+            levels = [first[name] for name in ("l2-category", "category") if name in first]
+            categories = accumulate(levels, "{}/{}".format)
             counts = {"n": 1, "hit": hit, "first": first["correct"]}
             yield str(question), dict.fromkeys([WHOLE, *categories], counts)
 
     def metrics(self, sums: Tally) -> Tally:
-        found = {name: {"accuracy": 100 * ratio(s["hit"], s["n"])} for name, s in sums.items()}
+        found = {
+            name: {"accuracy": 100 * ratio(s["hit"], s["n"])} for name, s in sorted(sums.items())
+        }
         found[WHOLE]["first_pass"] = 100 * ratio(sums[WHOLE]["first"], sums[WHOLE]["n"])
         return found
 

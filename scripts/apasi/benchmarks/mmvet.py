@@ -88,7 +88,7 @@ class MMVet(Judged):
             marks = {
                 f"run {n}": verdict["value"] or 0.0 for n, verdict in enumerate(row["verdicts"])
             }
-            exactly = "only " + "+".join(row["capabilities"])
+            exactly = "only/" + "+".join(row["capabilities"])
             yield (
                 row["photo"],
                 dict.fromkeys([WHOLE, *row["capabilities"], exactly], marks | {"n": 1}),
@@ -97,7 +97,7 @@ class MMVet(Judged):
     def metrics(self, sums: Tally) -> Tally:
         runs = {
             category: np.array([ratio(s[run], s["n"]) * 100 for run in s if run != "n"])
-            for category, s in sorted(sums.items(), key=lambda item: item[0].startswith("only "))
+            for category, s in sorted(sums.items(), key=lambda item: item[0].startswith("only/"))
         }
         # The official script rounds these as NumPy does.
         found = {category: {"score": marks.mean(0).round(1)} for category, marks in runs.items()}

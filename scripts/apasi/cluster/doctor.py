@@ -10,9 +10,9 @@ from apasi.cluster.launch import Launch
 from apasi.errors import UserError
 
 
-def examine(file: Path | None, overrides: list[str], probe: bool) -> bool:
+def examine(file: Path | None, overrides: list[str], targets: list[str], probe: bool) -> bool:
     """Prints a line for each check, and returns whether none failed."""
-    launch = Launch.of_options(file, overrides, in_image=False)
+    launch = Launch.of_options(file, overrides, in_image=False, targets=targets)
     launch.plan.write()
     print(
         f"Study {launch.study.name}: {len(launch.model_jobs())} results that need a GPU are to do."

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import time
 import uuid
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -14,23 +15,26 @@ from apasi.cluster.image import plan_image
 from apasi.cluster.site import Site, load_site, place_store
 from apasi.errors import UserError
 from apasi.plan.config import load_study
+from apasi.plan.experiments import PAPER, target_names
 from apasi.plan.specs import Plan
-from apasi.plan.study import plan_study
+from apasi.plan.study import pending, plan_study
 from apasi.plan.validation import refuse_repeated_keys
 from apasi.records.files import Record, read_json, write_json
 from apasi.records.provenance import ORIGIN
 from apasi.records.spec import Spec
+from apasi.report.layout import shown_before
 from apasi.scoring.judge import Endpoint
 
 STORE = Path("store")
 # These run beside Snakemake, where there is a network, and so does a `score` that asks a judge.
 ONLINE = ("fetch", "model", "photos", "image")
 COPIED = ("rules", "config", "containers", "envs", "slurm")
-PAPER = WORKFLOW / "config" / "studies" / "paper.yaml"
 
 
 class Launch:
-    def __init__(self, config: Record, files: list[Path], in_image: bool) -> None:
+    def __init__(
+        self, config: Record, files: list[Path], in_image: bool, targets: Sequence[str] = ()
+    ) -> None:
         """`config` is what Snakemake read from `files` and the command line."""
         for file in files:
             refuse_repeated_keys(file)
@@ -39,13 +43,15 @@ class Launch:
         place_store(self.site, STORE)
         self.plan = Plan(STORE, self.study.mirror, self.site.hub_cache)
         image = plan_image(self.plan, self.site) if in_image else None
-        self.view = plan_study(self.study, self.plan, image)
+        self.view = plan_study(self.study, self.plan, image, targets, shown_before(self.study.name))
         self.folder = (
             STORE / "launches" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         )
 
     @classmethod
-    def of_options(cls, file: Path | None, overrides: list[str], in_image: bool) -> Self:
+    def of_options(
+        cls, file: Path | None, overrides: list[str], in_image: bool, targets: Sequence[str] = ()
+    ) -> Self:
         """As `snakemake --profile slurm` reads --configfile and --config."""
         from snakemake.cli import parse_config
         from snakemake.common.configfile import load_configfile
@@ -58,19 +64,13 @@ class Launch:
             update_config(config, parse_config(overrides))
         except (OSError, ValueError, WorkflowError) as error:
             raise UserError(f"Cannot read the config ({file} and --config): {error}") from error
-        return cls(config, [file], in_image)
+        return cls(config, [file], in_image, targets)
 
     def spec(self, key: str) -> Spec:
         return self.plan.specs[key]
 
     def pending(self) -> list[Spec]:
-        """What a run would make, in order. A purged cache that no job needs is not among it."""
-        needed, found = set(self.view.needs), []
-        for spec in reversed(self.plan.unfinished()):
-            if str(spec.done) in needed:
-                needed.update(spec.needs)
-                found.append(spec)
-        return found[::-1]
+        return [spec for spec in pending(self.plan, [self.view]) if spec is not self.view]
 
     def model_jobs(self) -> list[Spec]:
         return [spec for spec in self.pending() if "model" in spec.inputs]
@@ -97,7 +97,7 @@ class Launch:
         digest = self.plan.digests.of_folder(self.folder, "**/*")
         code = {"commit": _commit(), "sha256": digest, "copy": str(self.folder)}
         write_json(self.folder / ORIGIN.name, {"code": code, "site": vars(self.site)})
-        study = {"study": self.study.name, "runs": self.study.runs}
+        study = self.study.config | {"study": self.study.name}
         write_json(self.folder / "study.json", study | self.study.mirror.settings())
         for spec in self.plan.specs.values():
             if spec is self.view or not spec.done.exists():
@@ -113,6 +113,16 @@ class FrozenLaunch:
 
     def spec(self, key: str) -> Spec:
         return Spec.load(self.folder / "specs" / f"{key}.json")
+
+
+def targets_in(arguments: list[str]) -> list[str]:
+    """The tables and figures on a Snakemake command line, which the Snakefile is not told of."""
+    if not (names := set(target_names()) & set(arguments)):
+        return []
+    from snakemake.cli import get_argument_parser
+
+    targets = get_argument_parser().parse_known_args(arguments)[0].targets
+    return [name for name in targets if name in names]
 
 
 def _commit() -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from apasi import jobs
 from apasi.cluster import slurm
-from apasi.cluster.launch import Launch
+from apasi.cluster.launch import Launch, targets_in
 from apasi.errors import UserError
 
 LOG = Path(".snakemake", "submit.log")
@@ -17,7 +17,7 @@ TIMED_OUT = 124
 def submit(file: Path | None, overrides: list[str], arguments: list[str]) -> None:
     if any(argument.split("=")[0] in ("-d", "--directory") for argument in arguments):
         raise UserError("`apasi submit` takes no --directory. Run it in the working folder.")
-    launch = Launch.of_options(file, overrides, in_image=True)
+    launch = Launch.of_options(file, overrides, in_image=True, targets=targets_in(arguments))
     site = launch.site
     minutes = max(2, round(slurm.limits(site, "cpu_partition")[0] * 60))
     # The job may start days from now, and more than once, so it runs a copy too.

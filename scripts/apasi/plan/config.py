@@ -1,8 +1,11 @@
 """Checks a study's config against the schema, and resolves each run's settings."""
 
+import itertools
+import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ import yaml
 from apasi import WORKFLOW
 from apasi.errors import UserError
 from apasi.plan.defaults import defaults_of, schema
+from apasi.plan.experiments import experiments
 from apasi.plan.mirror import Mirror, load_mirror
 from apasi.plan.validation import checked
 from apasi.records.files import Record, read_text
@@ -18,31 +22,108 @@ from apasi.records.files import Record, read_text
 MANUAL = "config/README.md"
 STUDY_KEYS = ("study", "mirror", "paths", "official", "runs", "experiments")
 FOLDER_NAME = re.compile(r"\w[\w.+=-]*")
+MOST_RUNS = 1000
+
+Seeds = dict[str, Record]  # one run's settings for each of its seeds, by the names of their folders
 
 
 @dataclass(frozen=True)
 class Study:
     name: str
     mirror: Mirror
-    runs: dict[str, Record]
+    groups: dict[str, Seeds]  # its own runs
+    config: Record  # as the user gave it, checked
+    file: Path
+
+    @property
+    def runs(self) -> dict[str, Record]:
+        return {name: run for seeds in self.groups.values() for name, run in seeds.items()}
+
+    def experiment(self, name: str) -> Seeds:
+        """A run of the paper, made from this study's settings. Empty if it cannot be."""
+        if name in self.groups:
+            return self.groups[name]
+        listed, given = experiments(), self.config.get("experiments", {})
+        layers = [_shared(self.config), self._layer(listed["runs"], "base")]
+        if "base" in (own := _own_runs(self.config)):
+            layers[1] = self._layer(own, "base")
+        layers.append(self._layer(given, "base"))
+        on_papers_data = _resolved(layers, self.file)["data"]["source"].startswith("si-")
+        if name in listed["need_the_papers_data"] and not (on_papers_data or name in given):
+            return {}
+        if name != "base":
+            layers += [self._layer(listed["runs"], name), self._layer(given, name)]
+        return _seeded(name, _resolved(layers, self.file))
+
+    def _layer(self, runs: Record, name: str) -> Record:
+        return _checked(runs.get(name), _run_schema(), self.file, f"experiments.{name}.")
 
 
 def load_study(config: Record, file: Path) -> Study:
     """`config` is what Snakemake read from `file` and the command line."""
-    study = _checked(config, schema(), file)
-    shared = {key: value for key, value in study.items() if key not in STUDY_KEYS}
-    of_run = {k: v for k, v in schema()["properties"].items() if k not in STUDY_KEYS}
-    run_schema = schema() | {"properties": of_run}
-    runs = {}
-    for name, own in study.get("runs", defaults_of(schema()["properties"]["runs"])).items():
-        layers = [shared, _checked(own, run_schema, file, f"runs.{name}.")]
-        runs[_folder_name(name, file)] = run = _resolved(defaults_of(run_schema), layers)
-        _check_execution(run, file)
+    study, groups = _checked(config, schema(), file), dict[str, Seeds]()
+    for name, own in _own_runs(study).items():
+        layers = [_shared(study), _checked(own, _run_schema(), file, f"runs.{name}.")]
+        for suffix, swept in _sweep(_resolved(layers, file)["sweep"], file, f"runs.{name}.sweep."):
+            full = _folder_name(name, file) + suffix
+            seeds = _seeded(full, _resolved([*layers, swept], file))
+            names = [name for others in (*groups.values(), seeds) for name in others]
+            if len(names) > MOST_RUNS or len(set(names)) < len(names):
+                raise UserError(
+                    f"{file}: with `{full}`, the study has over {MOST_RUNS} runs or two of one "
+                    "name. Shorten `sweep` and `seeds`, and give each value once."
+                )
+            groups[full] = seeds
+    for name, own in study.get("experiments", {}).items():
+        if name not in experiments()["runs"] or name in groups:
+            raise UserError(
+                f"{file}: `experiments.{name}` is not a run that a target adds to this study. "
+                f"They are {', '.join(run for run in experiments()['runs'] if run not in groups)}."
+            )
+        _checked(own, _run_schema(), file, f"experiments.{name}.")
     name = _folder_name(study.get("study", file.stem), file)
-    return Study(name, load_mirror(study), runs)
+    return Study(name, load_mirror(study), groups, study, file)
 
 
-def _check_execution(run: Record, file: Path) -> None:
+@cache
+def _run_schema() -> Record:
+    of_run = {key: part for key, part in schema()["properties"].items() if key not in STUDY_KEYS}
+    return schema() | {"properties": of_run}
+
+
+def _own_runs(study: Record) -> Record:
+    return study.get("runs", defaults_of(schema()["properties"]["runs"]))
+
+
+def _shared(study: Record) -> Record:
+    return {key: value for key, value in study.items() if key not in STUDY_KEYS}
+
+
+def _sweep(sweep: Record, file: Path, where: str) -> Iterator[tuple[str, Record]]:
+    """Each combination as the end of a run's name, and as settings."""
+    if math.prod(map(len, sweep.values())) > MOST_RUNS:
+        raise UserError(f"{file}: `{where[:-1]}` makes over {MOST_RUNS} runs. Shorten it.")
+    for values in itertools.product(*sweep.values()):
+        suffix, settings = "", dict[str, Any]()
+        for key, value in zip(sweep, values, strict=True):
+            steps = str(key).split(".")
+            nested = reduce(lambda inner, step: {step: inner}, reversed(steps), value)
+            settings = _merged(settings, nested := _checked(nested, _run_schema(), file, where))
+            typed = reduce(dict.__getitem__, steps, nested)
+            text = "-".join(map(str, typed)) if isinstance(typed, list) else str(typed)
+            suffix += f"+{steps[-1]}=" + re.sub(r"[^\w.-]+", "-", text).strip("-")[-60:]
+        yield suffix, settings
+
+
+def _seeded(name: str, run: Record) -> Seeds:
+    settings = {key: value for key, value in run.items() if key not in ("sweep", "seeds")}
+    first, *others = run["seeds"] or [run["seed"]]
+    return {name: settings | {"seed": first}} | {
+        f"{name}+seed={seed}": settings | {"seed": seed} for seed in others
+    }
+
+
+def _check_execution(run: Record, file: Path) -> Record:
     if run["execution"]["offload"] and not run["execution"]["zero"]:
         raise UserError(f"{file}: `execution.offload` needs ZeRO. Set `execution.zero` to 2 or 3.")
     if run["execution"]["zero"] and run["train"]["engine"] == "trl":
@@ -50,21 +131,28 @@ def _check_execution(run: Record, file: Path) -> None:
             f"{file}: `train.engine: trl` runs on one GPU, without ZeRO. "
             "Set `execution.zero` to 0, or use the fast engine."
         )
+    return run
 
 
-def _resolved(defaults: Record, layers: list[Record]) -> Record:
+@cache
+def _preset(file: Path) -> Record:
+    return _checked(yaml.safe_load(read_text(file)), schema(), file)
+
+
+def _resolved(layers: list[Record], file: Path) -> Record:
     """Defaults, then the model's preset, then the study, then the run."""
+    defaults = defaults_of(_run_schema())
     settings = reduce(_merged, layers, defaults)
     presets = {path.stem: path for path in (WORKFLOW / "config" / "models").glob("*.yaml")}
-    if file := presets.get(settings["model"].lower()):
-        preset = _checked(yaml.safe_load(read_text(file)), schema(), file)
-        return reduce(_merged, [preset, *layers, {"model": preset["model"]}], defaults)
-    if "/" not in settings["model"] and not Path(settings["model"]).is_dir():
+    if path := presets.get(settings["model"].lower()):
+        preset = _preset(path)
+        settings = reduce(_merged, [preset, *layers, {"model": preset["model"]}], defaults)
+    elif "/" not in settings["model"] and not Path(settings["model"]).is_dir():
         raise UserError(
             f"`model: {settings['model']}` is not a preset, a folder or a hub id. "
             f"The presets are {', '.join(sorted(presets))}."
         )
-    return settings
+    return _check_execution(settings, file)
 
 
 def _merged(under: Record, over: Record) -> Record:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from apasi.errors import UserError
-from apasi.records.files import MD5, file_digest, read_json, value_digest, write_json
+from apasi.records.files import MD5, file_digest, files_below, read_json, value_digest, write_json
 
 
 class Digests:
@@ -28,6 +28,11 @@ class Digests:
     def of_folder(self, folder: Path, *patterns: str) -> str:
         files = {path for pattern in patterns for path in folder.glob(pattern) if path.is_file()}
         return value_digest({str(path.relative_to(folder)): self.of_file(path) for path in files})
+
+    def of_tree(self, folder: Path) -> str:
+        return value_digest(
+            {str(p.relative_to(folder)): self.of_file(p) for p in files_below(folder)}
+        )
 
     def save(self) -> None:
         if self.changed:

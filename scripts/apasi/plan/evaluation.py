@@ -120,7 +120,7 @@ def _photos(plan: Plan, name: str, benchmark: Benchmark, files: dict[str, Input]
     # study takes the same key from a mirror as from a download.
     by_list = plan.mirror.official or wanted is VAL2014
     if folder and not by_list:
-        inputs["images"] = Input(str(folder), plan.digests.of_folder(folder, "**/*"))
+        inputs["images"] = Input(str(folder), plan.digests.of_tree(folder))
     elif wanted and not folder:
         if isinstance(wanted.origin, Source):
             archive = sources.file(plan, wanted.origin)

@@ -1,25 +1,132 @@
-"""A study's runs as specs, and the view that shows them."""
+"""A study as specs: the runs and targets that were asked for, and the view that shows them."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
 from apasi.plan.config import Study
+from apasi.plan.experiments import EVERYTHING, MAIN_TABLE, expanded, experiments, runs_of
+from apasi.plan.protocol import compared_with_paper
 from apasi.plan.run import Run
 from apasi.plan.specs import Plan
+from apasi.plan.targets import Demand, Group, Unit, columns_for, plan_target
 from apasi.progress import log
 from apasi.records.files import Record
-from apasi.records.spec import Input, Spec
+from apasi.records.spec import Spec
 
 
-def plan_study(study: Study, plan: Plan, image: Spec | None = None) -> Spec:
-    """Add the study's specs to the plan, and return that of its view, which needs the rest."""
-    runs: Record = {}
-    shown: dict[str, Input] = {}
-    for name, settings in study.runs.items():
-        iterations = Run(plan, settings, image).iterations()
-        runs[name] = {
-            "settings": {k: v for k, v in settings.items() if k not in ("execution", "judge")},
-            "iterations": [{role: str(s.folder) for role, s in t.items()} for t in iterations],
-        }
-        shown |= {spec.key: spec.output() for t in iterations for spec in t.values()}
-    for remark in plan.mirror.unused():
+def plan_study(
+    study: Study,
+    plan: Plan,
+    image: Spec | None = None,
+    targets: Sequence[str] = (),
+    shown_before: Sequence[str] = (),
+) -> Spec:
+    """Add the specs to the plan, and return that of the view, which needs the rest.
+
+    The study's own runs are asked for by no `targets`, or by all. They and the targets shown
+    before also stay in the view as long as they cost no further job of a model.
+    """
+    group_of = cache(partial(_group, study, plan, image))
+    asked = expanded(targets)
+    if not asked and set(runs_of(MAIN_TABLE)) <= study.groups.keys():
+        asked = [MAIN_TABLE]
+    earlier = [name for name in shown_before if name in experiments()["targets"]]
+    own = {name: Unit([Demand(name, sys.maxsize, None)]) for name in study.groups}
+    planned = {name: plan_target(name, plan, group_of) for name in expanded([*asked, *earlier])}
+    units = [*own.values(), *planned.values()]
+    groups = {d.group: g for unit in units for d in unit.demands if (g := group_of(d.group))}
+
+    def model_jobs(units: Iterable[Unit]) -> set[str]:
+        waiting = pending(plan, _specs(list(units), groups))
+        return {spec.key for spec in waiting if "model" in spec.inputs}
+
+    with_own = not targets or EVERYTHING in targets
+    needed = model_jobs([planned[name] for name in asked] + [*own.values()] * with_own)
+    kept = [unit for unit in units if model_jobs([unit]) <= needed]
+    view = {
+        "study": study.name,
+        "runs": {
+            name: _shown(group, groups[group], name, iterations)
+            for (group, name), iterations in _results(kept, groups).items()
+        },
+        "targets": {name: unit.shown for name, unit in planned.items() if unit in kept},
+        "remarks": plan.mirror.remarks(),
+    }
+    for remark in [] if targets else plan.mirror.unused():
         log.warning("%s", remark)
-    view = {"study": study.name, "runs": runs, "remarks": plan.mirror.remarks()}
-    return plan.add("view", view, shown)
+    spec = plan.add("view", view, {spec.key: spec.output() for spec in _specs(kept, groups)})
+    if targets or earlier:
+        _keep_only(spec, plan)
+    return spec
+
+
+def _group(study: Study, plan: Plan, image: Spec | None, name: str) -> Group | None:
+    if not (seeds := study.experiment(name)):
+        return None
+    runs = {run: Run(plan, settings, image) for run, settings in seeds.items()}
+    iterations = {name: run.iterations() for name, run in runs.items()}
+    return Group(runs, iterations, **compared_with_paper(name, seeds[name]))
+
+
+def _results(
+    units: list[Unit], groups: dict[str, Group]
+) -> dict[tuple[str, str], list[dict[str, Spec]]]:
+    """Each run's results by iteration and role, as far as the units ask for them."""
+    found = {}
+    for name, group in groups.items():
+        if demands := [d for unit in units for d in unit.demands if d.group == name]:
+            tests = set(group.first.evaluation.tests)
+            wanted = set().union(
+                *(tests if d.benchmarks is None else d.benchmarks for d in demands)
+            )
+            # The overlap reads the photos of every benchmark.
+            unwanted = (tests | {"overlap"}) - wanted if tests - wanted else set()
+            for run, iterations in group.iterations.items():
+                found[name, run] = [
+                    {role: spec for role, spec in roles.items() if role.split()[0] not in unwanted}
+                    for roles in iterations[: max(d.iteration for d in demands) + 1]
+                ]
+    return found
+
+
+def _specs(units: list[Unit], groups: dict[str, Group]) -> list[Spec]:
+    runs = _results(units, groups).values()
+    shown = [spec for iterations in runs for roles in iterations for spec in roles.values()]
+    return shown + [spec for unit in units for spec in unit.analyses]
+
+
+def _shown(name: str, group: Group, run: str, iterations: list[dict[str, Spec]]) -> Record:
+    settings = group.runs[run].settings
+    return {
+        "group": name,
+        "settings": {k: v for k, v in settings.items() if k not in ("execution", "judge")},
+        "iterations": [{role: str(s.folder) for role, s in roles.items()} for roles in iterations],
+        "columns": columns_for(list(experiments()["columns"]), list(iterations[0])),
+        "comparable": group.comparable,
+        "departures": group.departures,
+    }
+
+
+def pending(plan: Plan, wanted: list[Spec]) -> list[Spec]:
+    """What must be made for these, in order. A purged cache that no job needs is not among it."""
+    needed, found = {spec.key for spec in wanted}, []
+    for spec in reversed(plan.specs.values()):
+        if spec.key in needed and not spec.done.exists():
+            needed.update(_upstream(spec))
+            found.append(spec)
+    return found[::-1]
+
+
+def _upstream(spec: Spec) -> list[str]:
+    return [item.made_in.rpartition("/")[2] for item in spec.inputs.values() if item.made_in]
+
+
+def _keep_only(view: Spec, plan: Plan) -> None:
+    """What was planned only to be weighed leaves no trace in the store."""
+    needed = {view.key}
+    for spec in reversed(plan.specs.values()):
+        if spec.key in needed:
+            needed.update(_upstream(spec))
+    plan.specs = {key: spec for key, spec in plan.specs.items() if key in needed}
+    plan.links = {path: target for path, target in plan.links.items() if path.parent.name in needed}

@@ -24,7 +24,7 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         _sync(scratch)
-        if path.is_dir() and not path.is_symlink():
+        if all(one.is_dir() and not one.is_symlink() for one in (scratch, path)):
             shutil.rmtree(path)
         scratch.replace(path)
     finally:
@@ -55,6 +55,11 @@ def link(path: Path, target: Path) -> None:
         raise UserError(f"{path} should be a link, and is a file or folder. Move it elsewhere.")
     with atomic(path) as scratch:
         scratch.symlink_to(target)
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Also inside linked folders, which a glob leaves out."""
+    return [Path(at, name) for at, _, names in os.walk(folder, followlinks=True) for name in names]
 
 
 def read_text(path: Path) -> str:

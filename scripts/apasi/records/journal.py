@@ -24,7 +24,10 @@ def _recall(folder: Path, keys: Iterable[str]) -> dict[str, Any]:
 
 
 def resumed(
-    folder: Path, keys: list[str], compute: Callable[[list[int]], Iterable[tuple[int, Any]]]
+    folder: Path,
+    keys: list[str],
+    compute: Callable[[list[int]], Iterable[tuple[int, Any]]],
+    is_kept: Callable[[Any], bool] = lambda _: True,
 ) -> list[Any]:
     """Each key's value. `compute` is given the places of those that are missing, and yields each
     one's index among them and its value, in any order."""
@@ -38,5 +41,6 @@ def resumed(
         with path.open("x", encoding="ascii", buffering=1) as file:
             for index, value in compute(missing):
                 known[keys[missing[index]]] = value
-                file.write(json.dumps([keys[missing[index]], value]) + "\n")
+                if is_kept(value):
+                    file.write(json.dumps([keys[missing[index]], value]) + "\n")
     return [known[key] for key in keys]

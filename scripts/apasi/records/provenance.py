@@ -72,7 +72,7 @@ def _model(spec: Spec) -> Record | None:
     if (model := spec.inputs.get("model")) is None:
         return None
     commit = read_text(Path(model.made_in, "commit")) if model.made_in else None
-    return {"name": spec.hints["model"], "revision": commit}
+    return {"name": spec.hints["model"], "revision": commit, "photos": spec.hints["photos"]}
 
 
 def _place() -> Record:

@@ -6,6 +6,8 @@ from pathlib import Path
 from apasi.records.files import Record, read_json
 from apasi.report.table import benchmarks_of
 
+TEST = "mmbench-test"
+
 
 def notes_of(runs: Record) -> dict[str, list[str]]:
     """By benchmark. A note that only some runs have names them."""
@@ -19,6 +21,7 @@ def notes_of(runs: Record) -> dict[str, list[str]]:
             notes = read_json(folder / "scores.json")["notes"]
             for note in notes + ([_shared(overlap[benchmark])] if benchmark in overlap else []):
                 found[benchmark][note].append(run)
+    _unmatched(runs, found)
     return {
         benchmark: [
             note if len(names) == len(runs) else f"In {', '.join(names)}: {note}"
@@ -26,6 +29,14 @@ def notes_of(runs: Record) -> dict[str, list[str]]:
         ]
         for benchmark, notes in found.items()
     }
+
+
+def _unmatched(runs: Record, found: dict[str, dict[str, list[str]]]) -> None:
+    folders = [r[TEST] for run in runs.values() for r in run["iterations"] if TEST in r]
+    submissions = {path.stem for folder in folders for path in Path(folder).glob("*.xlsx")}
+    for name, run in runs.items() if folders else []:
+        for entered in run["settings"]["evaluate"][TEST]["server_scores"].keys() - submissions:
+            found[TEST][f"The score entered for {entered} belongs to no model shown."].append(name)
 
 
 def _shared(counts: Record) -> str:

@@ -1,8 +1,10 @@
 """report.html: one page that needs no other file."""
 
+import base64
 import json
 import math
-from itertools import islice
+import re
+from collections import defaultdict
 from pathlib import Path
 
 import jinja2
@@ -10,65 +12,151 @@ import yaml
 
 from apasi import __version__
 from apasi.records.files import Record, read_json
+from apasi.records.provenance import FILE
+from apasi.report import browser, verdict
+from apasi.report.cost import cost_of
+from apasi.report.estimates import Results
+from apasi.report.grids import Grid
 from apasi.report.table import by_model, shown
+from apasi.report.tables import pairs_folder
 
-PAIRS_SHOWN = 5
 MOST_POINTS = 200
-CHART_WIDTH, CHART_HEIGHT = 560, 120
+CHART_WIDTH, CHART_HEIGHT = 400, 100
+MOST_MODELS = 80  # in the tables of all scores; a large sweep has the rest in scores.csv
 
 
-def render(view: Record, rows: list[Record], notes: dict[str, list[str]]) -> str:
-    runs = view["runs"]
+def heading(name: str, target: Record) -> str:
+    number = re.fullmatch(r"(table|figure)(\d+)", name)
+    return (f"{number[1].title()} {number[2]}. " if number else "") + target["title"]
+
+
+def render(
+    view: Record,
+    results: Results,
+    rows: list[Record],
+    notes: dict[str, list[str]],
+    grids: dict[str, Grid],
+    figures: dict[str, Path],
+) -> str:
+    runs, targets = view["runs"], view["targets"]
+    # A run's first seed has its name, and stands for the others in curves and samples.
+    first = {name: run for name, run in runs.items() if name == run["group"]}
+    last = {n: {"group": n, "at": len(r["iterations"]) - 1, "own": {}} for n, r in first.items()}
+    tuned = {name: row for name, row in last.items() if row["at"]}
+    with_chair = {
+        name: (row, column["benchmark"])
+        for name, row in tuned.items()
+        for column in first[name]["columns"]
+        if column["name"] == "chair_s"
+    }
+    iterations = _iterations(first)
+    claims = [
+        verdict.of_claim(claim, target, results) | {"target": name}
+        for name, target in targets.items()
+        for claim in target.get("claims", [])
+    ]
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("apasi.report", ""),
+        loader=jinja2.PackageLoader("apasi.report", "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    return pages.get_template("page.html").render(
+    return pages.get_template("report.html").render(
         study=view["study"],
-        remarks=view["remarks"],
-        notes=notes,
-        shown=shown,
         version=__version__,
+        remarks=view["remarks"],
         is_demo=any(run["settings"]["data"]["source"] == "demo" for run in runs.values()),
-        tables=by_model(rows),
-        runs={name: _run(run) for name, run in runs.items()},
+        comparable=any(one["comparable"] for one in [*runs.values(), *targets.values()]),
+        changes={n: verdict.of_run(row, first[n]["columns"], results) for n, row in tuned.items()},
+        seeds={name: len(results.seeds(row)) for name, row in last.items()},
+        claims=sorted(claims, key=lambda claim: claim["outcome"].value),
+        departures=_departures(first),
+        headings={name: heading(name, target) for name, target in targets.items()},
+        grids=grids,
+        figures={name: base64.b64encode(p.read_bytes()).decode() for name, p in figures.items()},
+        tables={
+            b: dict(list(models.items())[:MOST_MODELS])
+            for b, models in by_model(_once(rows, runs)).items()
+        },
+        most_models=MOST_MODELS,
+        shown=shown,
+        notes=notes,
+        trainings={n: _training(roles) for n, roles in iterations.items() if "train" in roles},
+        pairs=browser.pair_sets(
+            {n: pairs_folder(r) for n, r in iterations.items() if r.keys() & {"inject", "pairs"}}
+        ),
+        answers=browser.answer_sets(with_chair, results),
+        origins=_origins(first),
+        settings={
+            n: yaml.safe_dump(r["settings"], sort_keys=False, allow_unicode=True)
+            for n, r in first.items()
+        },
     )
 
 
-def _run(run: Record) -> Record:
-    rates = run["settings"]["inject"]["rates"]
-    return {
-        "settings": yaml.safe_dump(run["settings"], sort_keys=False, allow_unicode=True),
-        "model": run["settings"]["model"],
-        "iterations": [
-            _iteration(results, rate)
-            for results, rate in zip(run["iterations"][1:], rates, strict=True)
-        ],
-    }
+def _iterations(runs: Record) -> dict[str, Record]:
+    """Each iteration's results, once, under the first run that has them."""
+    found: dict[str, tuple[str, Record]] = {}
+    for name, run in runs.items():
+        for number, roles in enumerate(run["iterations"][1:], 1):
+            made = str([roles.get(role) for role in ("train", "adapter")])
+            found.setdefault(made, (f"{name}, iteration {number}", roles))
+    return dict(list(found.values())[:MOST_MODELS])
 
 
-def _iteration(results: Record, rate: float) -> Record:
-    with Path(results["inject"], "pairs.jsonl").open(encoding="utf-8") as file:
-        pairs = [json.loads(line) for line in islice(file, PAIRS_SHOWN)]
-    training = read_json(Path(results["train"], "training.json"))
+def _once(rows: list[Record], runs: Record) -> list[Record]:
+    """Runs share their untuned model, which need not be shown for each."""
+    owners: dict[str, str] = {}
+
+    def owner(row: Record) -> str:
+        return owners.setdefault(runs[row["run"]]["iterations"][0][row["benchmark"]], row["run"])
+
+    return [row for row in rows if row["iteration"] or owner(row) == row["run"]]
+
+
+def _departures(runs: Record) -> list[Record]:
+    found: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name, run in runs.items():
+        for one in run["departures"]:
+            values = (
+                one[side] if isinstance(one[side], str) else json.dumps(one[side])
+                for side in ("ours", "paper")
+            )
+            found[one["key"], *values].append(name)
+    return [
+        {
+            "key": key,
+            "ours": ours,
+            "paper": paper,
+            "runs": "all" if len(names) == len(runs) else ", ".join(names),
+        }
+        for (key, ours, paper), names in found.items()
+    ]
+
+
+def _training(roles: Record) -> Record:
+    training = read_json(Path(roles["train"], "training.json"))
     return {
-        "rate": rate,
-        "counts": read_json(Path(results["inject"], "counts.json")),
-        "pairs": [pair | {"pieces": _pieces(pair)} for pair in pairs],
+        "counts": read_json(Path(pairs_folder(roles), "counts.json")),
         "logps": training["logps"],
         "curve": _curve([step["loss"] for step in training["steps"]]),
     }
 
 
-def _pieces(pair: Record) -> list[Record]:
-    """`chosen` as shared text, each piece followed by a replaced sentence and its replacement."""
-    pieces, cursor, chosen = [], 0, pair["chosen"]
-    for injection in pair["injections"]:
-        start, end = injection["chosen_span"]
-        pieces.append(injection | {"shared": chosen[cursor:start], "original": chosen[start:end]})
-        cursor = end
-    return [*pieces, {"shared": chosen[cursor:]}]
+def _origins(runs: Record) -> list[Record]:
+    """What made each result that took a model."""
+    found: dict[str, Record] = {}
+    for name, run in list(runs.items())[:MOST_MODELS]:
+        for number, roles in enumerate(run["iterations"]):
+            for role, folder in roles.items():
+                if folder not in found and (cost := cost_of(folder)):
+                    made = read_json(Path(folder, FILE))
+                    if made["model"]:
+                        process = made["processes"][-1]
+                        place = {"run": name, "iteration": number, "role": role, "folder": folder}
+                        found[folder] = place | cost | {"model": made["model"], "process": process}
+    return list(found.values())
 
 
 def _curve(losses: list[float]) -> Record:

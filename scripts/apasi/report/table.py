@@ -29,7 +29,9 @@ def score_rows(runs: Record) -> list[Record]:
                 scores = read_json(folder / "scores.json")
                 place = {"run": run, "iteration": iteration, "benchmark": benchmark}
                 rows += [
-                    place | {"metric": metric, "n": scores["n"]} | bounds
+                    place
+                    | {"metric": metric, "n": scores["n"]}
+                    | {k: v for k, v in bounds.items() if k in COLUMNS}
                     for metric, bounds in scores["metrics"].items()
                 ]
     return rows

@@ -1,5 +1,6 @@
 """`apasi score`: the workflow's scorers on anyone's answers."""
 
+import os
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +15,7 @@ from apasi.plan.mirror import load_mirror
 from apasi.plan.scores import plan_score
 from apasi.plan.specs import Plan
 from apasi.progress import log
+from apasi.records import locks
 from apasi.records.files import Record, write_jsonl
 from apasi.records.labels import read_annotations, read_objects
 from apasi.records.spec import Input
@@ -34,24 +36,30 @@ def score_files(
     records: Path | None,
 ) -> Record:
     """`options` and `judge` are settings of the benchmark and the judge, None where not given."""
-    settings = _settings(name, options)
-    judge = defaults_of(schema()["properties"]["judge"]) | _given(judge)
+    settings, judge = _settings(name, options), _judge(_given(judge))
     benchmark = benchmarks.load(name, settings)
-    if len(set(paths)) < len(paths):
+    if len({path.resolve() for path in paths}) < len(paths):
         raise UserError("A file of answers is named twice. Name each once.")
+    if records:
+        _check_writable(records, paths)
     answers = {str(path): benchmark.read(path) for path in paths}
     found = [answer for part in answers.values() for answer in part]
     if not found:
         raise UserError(f"{paths[0]} holds no answers. docs/benchmarks.md describes each format.")
     if judge["model"] and (not benchmark.uses_judge or "verdicts" in found[0]):
         raise UserError(f"{paths[0]} needs no judge. Leave out --judge.")
+    if options["runs"] and not judge["model"]:
+        raise UserError("--runs says how often a judge is asked. Name it with --judge.")
 
     plan = Plan(platformdirs.user_cache_path("apasi"), load_mirror({"mirror": mirror}))
     labels = _labels(plan, benchmark, {answer["id"] for answer in found}, options)
     spec = plan_score(plan, name, settings, judge, labels)
-    for download in plan.unfinished():
-        if download is not spec:
-            jobs.run(download)
+    with locks.open_lock(plan.store / "lock") as lock:  # another command may be downloading
+        locks.wait_for(lock)
+        plan.write()
+        for download in plan.unfinished():
+            if download is not spec:
+                jobs.run(download)
     rows, scores = scored(benchmarks.of_spec(spec), answers, spec)
     for note in scores["notes"] + plan.mirror.remarks():
         log.warning("%s", note)
@@ -71,11 +79,33 @@ def _given(options: Record) -> Record:
     return {key: value for key, value in options.items() if value is not None}
 
 
+def _check_writable(records: Path, answers: list[Path]) -> None:
+    folder = next(filter(Path.exists, records.resolve().parents))
+    is_input = any(records.resolve().is_relative_to(path.resolve()) for path in answers)
+    if is_input or records.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UserError(
+            f"--records {records} is a folder, among the answers, or in no folder that you can "
+            "write in. Name a new file."
+        )
+
+
+def _judge(given: Record) -> Record:
+    section = schema()["properties"]["judge"]
+    if given:
+        from apasi.plan.validation import checked
+
+        checked(given, section, schema(), "The choice of a judge", "config/README.md", "judge.")
+        if "model" not in given:
+            raise UserError("The judge has no name. Give it with --judge.")
+    return defaults_of(section) | given
+
+
 def _settings(name: str, options: Record) -> Record:
     section = schema()["properties"]["evaluate"]["properties"][name]
+    known = section["properties"] | ({"without_sentence": {}} if name == "chair" else {})
     for key, value in _given(options).items():
-        if (part := section["properties"].get(key)) is None:
-            raise UserError(f"{name} has no --{key}. Leave it out.")
+        if (part := known.get(key)) is None:
+            raise UserError(f"{name} has no --{key.replace('_', '-')}. Leave it out.")
         if value not in part.get("enum", [value]):
             raise UserError(f"The --{key} of {name} is one of {', '.join(part['enum'])}.")
     return defaults_of(section) | AS_OFFICIAL.get(name, {}) | _given(options)
@@ -87,13 +117,16 @@ def _labels(plan: Plan, benchmark: Benchmark, ids: set[str], options: Record) ->
         vocabulary = {"vocabulary": sources.vocabulary(plan, "coco")}
         return vocabulary | _chair_labels(plan, ids, benchmark.settings["normaliser"])
     if isinstance(benchmark, MMBench) and not options["version"] and (file := _mmbench(plan, ids)):
-        return {"labels": sources.in_mirror(plan, file, benchmark.versions.values())}
+        known = [s for s in benchmark.versions.values() if Path(s.name).name == file.name]
+        return {"labels": sources.file(plan, known[0]) if known else plan.own_file(file)}
     return sources.inputs(plan, benchmark.question_files())
 
 
 def _mmbench(plan: Plan, ids: set[str]) -> Path | None:
     """The mirror's version whose rows differ least from the answers, if most of them agree."""
     files = sorted(folder.glob("*.tsv")) if (folder := plan.mirrored("mmbench")) else []
+    names = {Path(source.name).name for source in MMBench.versions.values()}
+    files.sort(key=lambda file: file.name not in names)  # the Chinese sets have the same ids
     strays = {f: len(ids ^ {row.get("index") for row in read_rows(f, ["index"])}) for f in files}
     return min((f for f in files if strays[f] < len(ids)), key=strays.__getitem__, default=None)
 
@@ -101,7 +134,9 @@ def _mmbench(plan: Plan, ids: set[str]) -> Path | None:
 def _chair_labels(plan: Plan, ids: set[str], normaliser: str) -> dict[str, Input]:
     """Whichever of the mirror's labels cover most of the photos, or else val2014's."""
     covered: list[tuple[set[str], dict[str, Input]]] = []
-    if file := plan.mirrored(OPERA_LABELS):
+    # OPERA's sets were made with its own normaliser, so another prefers the annotations.
+    annotations = normaliser != "opera" and plan.mirrored("coco/annotations/captions_val2014.json")
+    if not annotations and (file := plan.mirrored(OPERA_LABELS)):
         covered.append((ids & read_objects(file).keys(), {"objects": plan.own_file(file)}))
     files = {kind: plan.mirrored(f"coco/{kind}.json") for kind in ("instances", "captions")}
     found = {kind: file for kind, file in files.items() if file and all(files.values())}

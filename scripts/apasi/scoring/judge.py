@@ -20,6 +20,8 @@ OPENAI_KEY = "OPENAI_API_KEY"
 TIMEOUT = 300
 MALFORMED_TRIES = 3
 SHORTEST_SECRET = 8
+# Official scorers give an unreadable reply the worst mark. More than this would decide the score.
+UNREADABLE_SHARE, UNREADABLE_ANYWAY = 0.1, 2
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,24 @@ class CachedJudge:
                 replies = self._replies({key: cases[n].calls[attempt] for n, key in keys.items()})
                 for n, key in keys.items():
                     verdicts[n] = replies[key] | {"value": cases[n].read(replies[key]["reply"])}
+        unread = [v.get("refused", v["reply"]) for v in verdicts if v["value"] is None]
+        if len(unread) > max(UNREADABLE_ANYWAY, UNREADABLE_SHARE * len(cases)):
+            raise UserError(
+                f"{len(unread)} of the {len(cases)} replies of the judge {self.model} held no "
+                f"mark, even when asked again. One is {unread[0]!r:.300}. Choose a judge that "
+                "follows the official prompt, or none. If its server was at fault, "
+                f"delete {self.cache}, where its replies are kept."
+            )
         return verdicts
 
     def _replies(self, calls: dict[str, Call]) -> dict[str, Record]:
         listed = list(calls.values())
-        found = resumed(self.cache, list(calls), lambda new: self._asked([listed[n] for n in new]))
+        found = resumed(
+            self.cache,
+            list(calls),
+            lambda new: self._asked([listed[n] for n in new]),
+            is_kept=lambda reply: "refused" not in reply,
+        )
         return dict(zip(calls, found, strict=True))
 
     def _asked(self, calls: list[Call]) -> Iterator[tuple[int, Record]]:
@@ -128,6 +143,8 @@ class CachedJudge:
                         "model": self._safe(str(done.model or self.model)),
                         "reply": self._safe(reply),
                     }
+            except openai.BadRequestError as error:  # such as one prompt that a filter refuses
+                return {"model": None, "reply": "", "refused": self._safe(str(error))}
             except openai.OpenAIError as error:
                 raise self._failed(str(error)) from None
         raise self._failed("its reply is not a chat completion")

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from apasi import benchmarks
 from apasi.benchmarks.base import ALL, Benchmark
 from apasi.progress import log
-from apasi.records.files import Record, read_jsonl, write_json, write_jsonl
+from apasi.records.files import Record, atomic, read_jsonl, write_json, write_jsonl
 from apasi.records.spec import Spec
 from apasi.scoring.judge import CachedJudge, Endpoint
 
@@ -29,6 +31,9 @@ def score(spec: Spec) -> None:
     rows, scores = scored(benchmark, {str(path): read_jsonl(path) for path in paths}, spec)
     benchmark.save_submission(rows, spec.folder)
     write_jsonl(spec.folder / "judged.jsonl", rows)
+    draws = {name: m.pop("draws") for name, m in scores["metrics"].items() if "draws" in m}
+    with atomic(spec.folder / "draws.npz") as scratch, scratch.open("wb") as file:
+        np.savez(file, **draws)
     write_json(spec.folder / "scores.json", scores)
 
 

@@ -5,13 +5,19 @@ from pathlib import Path
 from apasi.benchmarks.base import Call
 from apasi.cluster.checks import Unsure
 from apasi.cluster.launch import Launch
+from apasi.errors import UserError
 from apasi.scoring.judge import CachedJudge
 
 
 def judges(launch: Launch) -> str:
     """Makes one call of a few tokens to each."""
     for model, endpoint in (needed := launch.judges()):
-        CachedJudge(model, endpoint, Path()).ask(Call("Say yes.", 0.0, 1))
+        if (
+            refusal := CachedJudge(model, endpoint, Path())
+            .ask(Call("Say yes.", 0.0, 3))
+            .get("refused")
+        ):
+            raise UserError(f"The judge {model} refuses a short call: {refusal} Choose another.")
     unjudged = {
         spec.settings["benchmark"]
         for spec in launch.pending()

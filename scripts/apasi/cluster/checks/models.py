@@ -16,7 +16,8 @@ HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 def in_folders(launch: Launch) -> dict[str, Record]:
     """The config of each. This needs no network, so a dry run does it too."""
     configs = {}
-    for name in sorted({run["model"] for run in launch.study.runs.values()}):
+    specs = launch.plan.specs.values()
+    for name in sorted({spec.hints["model"] for spec in specs if "model" in spec.inputs}):
         if (folder := Path(name).expanduser()).is_dir():
             configs[name] = check_folder(folder.resolve())
         elif not HUB_ID.fullmatch(name):

@@ -23,7 +23,7 @@ def disk(launch: Launch) -> str:
     with locks.open_lock(STORE / "locks" / "doctor") as lock:
         locks.held_by_others(lock)  # raises where the file system has no locks
     needs: dict[int, list[tuple[Path, float]]] = defaultdict(list)
-    for place, gigabytes in _to_write(launch):
+    for place, gigabytes in to_write(launch):
         existing = next(filter(Path.exists, [place.resolve(), *place.resolve().parents]))
         needs[existing.stat().st_dev].append((existing, gigabytes))
     lines = []
@@ -36,7 +36,8 @@ def disk(launch: Launch) -> str:
     return "\n".join([*lines, "Quotas are not checked."])
 
 
-def _to_write(launch: Launch) -> list[tuple[Path, float]]:
+def to_write(launch: Launch) -> list[tuple[Path, float]]:
+    """Gigabytes, and where."""
     plan, jobs = launch.plan, launch.model_jobs()
     store = sum(sum(spec.hints.get("downloads", {}).values()) for spec in launch.downloads())
     store += sum(ANNOTATIONS_GB for spec in launch.downloads() if spec.stage == "fetch")

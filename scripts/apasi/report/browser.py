@@ -1,0 +1,74 @@
+"""The pairs and answers that the page shows: the first of each set, as many as its size allows."""
+
+import base64
+import io
+from collections.abc import Iterable, Iterator
+from functools import cache
+from html import escape
+from itertools import islice
+
+from apasi.records.files import Record
+from apasi.report import samples
+from apasi.report.estimates import Results
+
+PIXELS, MOST_A_SET = 200, 40
+PAIRS_BYTES, ANSWERS_BYTES = 3 * 10**6, 2 * 10**6
+MARKUP_BYTES = 40  # around a piece of text
+
+
+@cache
+def _photo(path: str) -> str | None:
+    if (image := samples.thumbnail(path, PIXELS)) is None:
+        return None
+    image.save(content := io.BytesIO(), "JPEG", quality=65)
+    return base64.b64encode(content.getvalue()).decode()
+
+
+def _within(cards: Iterable[Record], size: float) -> Iterator[Record]:
+    for card in islice(cards, MOST_A_SET):
+        pieces = [text for side in card["sides"].values() for text, _ in side]
+        size -= len(card["photo"] or "") + sum(
+            len(escape(t).encode()) + MARKUP_BYTES for t in [card["caption"], *pieces]
+        )
+        if size < 0:
+            return
+        yield card
+
+
+def pair_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
+    def card(pair: Record) -> Record:
+        guides = ", ".join(
+            injection["guide"] for injection in pair["injections"] if injection["guide"]
+        )
+        return {
+            "photo": _photo(pair["image"]),
+            "caption": f"{_name(pair)}: {pair['prompt']}" + f" Guides: {guides}." * bool(guides),
+            "sides": {side.title(): samples.side_of(pair, side) for side in ("chosen", "rejected")},
+        }
+
+    size = PAIRS_BYTES / max(1, len(folders))
+    return {
+        name: list(_within(map(card, samples.pairs_in(f)), size)) for name, f in folders.items()
+    }
+
+
+def answer_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict[str, list[Record]]:
+    """`rows` has each run's last model, and the name under which it has CHAIR's scores."""
+
+    def card(answers: tuple[Record, Record]) -> Record:
+        before, after = answers
+        return {
+            "photo": _photo(before["image"]),
+            "caption": f"{_name(before)}. Labelled: {', '.join(before['truth']) or 'nothing'}.",
+            "sides": {"Untuned": samples.objects_of(before), "Tuned": samples.objects_of(after)},
+        }
+
+    size = ANSWERS_BYTES / max(1, len(rows))
+    return {
+        name: list(_within(map(card, samples.before_and_after(row, benchmark, results)), size))
+        for name, (row, benchmark) in rows.items()
+    }
+
+
+def _name(sample: Record) -> str:
+    return sample["image"].rpartition("/images/")[2].rpartition("/mirror/")[2]

@@ -1,0 +1,137 @@
+"""The figures that show photos and text."""
+
+from itertools import islice
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from wordcloud import WordCloud
+
+from apasi.records.files import Record, read_json
+from apasi.report import samples
+from apasi.report.estimates import Results
+from apasi.report.figures.sheet import Sheet, message
+from apasi.report.samples import CORRECT, INJECTED, PLAIN, REMOVED, WRONG, Pieces
+from apasi.report.tables import pairs_folder
+
+PHOTO, COLUMN, GAP = 30, 52, 3
+WIDTH = PHOTO + 2 * (GAP + COLUMN)
+LEFT, RIGHT = PHOTO + GAP, PHOTO + 2 * GAP + COLUMN
+PIXELS, ANSWERS_A_FIGURE, PAIRS_SEARCHED = 400, 3, 2000
+OBJECTS_KEY = [("Underlined", CORRECT), (" objects are in the photo by its labels, and ", PLAIN)]
+OBJECTS_KEY += [("boxed", WRONG), (" ones are not.", PLAIN)]
+PAIRS_KEY = [("Underlined", REMOVED), (" text is replaced, and ", PLAIN)]
+PAIRS_KEY += [("boxed", INJECTED), (" text is injected.", PLAIN)]
+NO_CHAIR = "This figure needs chair in `evaluate.benchmarks`."
+SOURCES = {
+    "Human feedback": ["The model answers", "People correct or rank the answers"],
+    "Feedback of another model": ["The model answers", "Another model corrects or ranks them"],
+    "APASI": ["The model answers: that is chosen", "The same model, blind, adds absent objects"],
+}
+
+
+def sources(_target: Record, _results: Results) -> Figure:
+    sheet = Sheet(116)
+    for row, (name, steps) in enumerate(SOURCES.items()):
+        y = 3.5 * row
+        sheet.text(0, y + 0.4, 26, "", name)
+        for x, step in zip(
+            (30, 62, 94), [*steps, "Pairs of chosen and rejected, for DPO"], strict=True
+        ):
+            sheet.text(x, y, 23, step)
+            if x > 30:
+                sheet.arrow((x - 7.5, y + 0.4), (x - 1.5, y + 0.4))
+    return sheet.finished(9.5)
+
+
+def _beside_photo(sheet: Sheet, y: float, image: str, columns: list[tuple[str, Pieces]]) -> float:
+    bottom = sheet.photo(0, y, PHOTO, samples.thumbnail(image, PIXELS))
+    for first in range(0, len(columns), 2):
+        placed = zip((LEFT, RIGHT), columns[first : first + 2], strict=False)
+        y = max(sheet.text(x, y, COLUMN, pieces, title) for x, (title, pieces) in placed) + 1
+    return max(bottom + 1, y)
+
+
+def _with_key(sheet: Sheet, y: float, key: Pieces) -> Figure:
+    return sheet.finished(sheet.text(0, y, WIDTH, key))
+
+
+def _compared(sheet: Sheet, y: float, before: Record, after: Record) -> float:
+    columns = [("Untuned", samples.objects_of(before)), ("After APASI", samples.objects_of(after))]
+    return _beside_photo(sheet, y, before["image"], columns)
+
+
+def answers(target: Record, results: Results) -> Figure:
+    if not target["columns"]:
+        return message(NO_CHAIR)
+    [row], sheet, y = target["rows"].values(), Sheet(WIDTH), 0.0
+    found = samples.before_and_after(row, target["columns"][0]["benchmark"], results)
+    for before, after in found[target["first"] :][:ANSWERS_A_FIGURE] or found[-1:]:
+        y = _compared(sheet, y, before, after)
+    return _with_key(sheet, y, OBJECTS_KEY)
+
+
+def cloud(target: Record, results: Results) -> Figure:
+    if not target["columns"]:
+        return message(NO_CHAIR)
+    [row], sheet = target["rows"].values(), Sheet(WIDTH)
+    before, after = samples.before_and_after(row, target["columns"][0]["benchmark"], results)[0]
+    y = sheet.text(0, _compared(sheet, 0, before, after), WIDTH, OBJECTS_KEY) + 1
+    graph = read_json(Path(row["own"]["graph"], "graph.json"))
+    # Its first correct object, or else any that has neighbours.
+    names = [*sorted(before["objects"], key=lambda name: name not in before["truth"]), *graph]
+    if (name := next((n for n in names if graph.get(n, {}).get("neighbours")), None)) is None:
+        return sheet.finished(sheet.text(0, y, WIDTH, "No description names two objects."))
+    words = WordCloud(
+        width=900,
+        height=300,
+        background_color="white",
+        random_state=0,
+        prefer_horizontal=1,
+        max_words=50,
+        color_func=lambda *_, **__: "#00508c",
+    ).generate_from_frequencies(graph[name]["neighbours"])
+    title = f'Named together with "{name}" in the untuned descriptions; larger is more often'
+    y = sheet.text(LEFT, y, WIDTH, "", title) - 0.5
+    return sheet.finished(sheet.photo(LEFT, y, 75, words.to_image()))
+
+
+def pipeline(target: Record, _results: Results) -> Figure:
+    [row], sheet = target["rows"].values(), Sheet(WIDTH)
+    pair = next(samples.pairs_in(pairs_folder(row["own"])))
+    steps = [("1. The model describes the photo: chosen", samples.side_of(pair, "chosen"))]
+    for injection in [one for one in pair["injections"] if one.get("template")][:1]:
+        graph = read_json(Path(row["own"]["graph"], "graph.json"))
+        near = islice(graph.get(injection["anchor"], {}).get("neighbours", {}).items(), 8)
+        chosen = (
+            f'"{injection["anchor"]}" stays in the answer. Descriptions name it most often with '
+            f"{', '.join(f'{name} ({count})' for name, count in near) or 'nothing'}. "
+            f'The guide is "{injection["guide"]}", which this answer does not name.'
+        )
+        template = injection["template"].format("...")
+        completed = [
+            (f'From "{template}" and the text before it: ', PLAIN),
+            (injection["replacement"], INJECTED),
+        ]
+        steps += [("2. The graph gives a guide", [(chosen, PLAIN)])]
+        steps += [("3. The model writes on, without the photo", completed)]
+    steps.append((f"{len(steps) + 1}. The result: rejected", samples.side_of(pair, "rejected")))
+    return _with_key(sheet, _beside_photo(sheet, 0, pair["image"], steps), PAIRS_KEY)
+
+
+def variants(target: Record, _results: Results) -> Figure:
+    pairs = {
+        label: {
+            p["id"]: p for p in islice(samples.pairs_in(pairs_folder(row["own"])), PAIRS_SEARCHED)
+        }
+        for label, row in target["rows"].items()
+    }
+    guided = next(iter(pairs.values()))
+    if (
+        photo := next((p for p in guided if all(p in other for other in pairs.values())), None)
+    ) is None:
+        return message("No photo has a pair under all three ways to inject.")
+    sheet, columns = Sheet(WIDTH), [("Chosen", samples.side_of(guided[photo], "chosen"))]
+    columns += [
+        (f"Rejected: {k.lower()}", samples.side_of(v[photo], "rejected")) for k, v in pairs.items()
+    ]
+    return _with_key(sheet, _beside_photo(sheet, 0, guided[photo]["image"], columns), PAIRS_KEY)

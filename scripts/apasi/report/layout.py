@@ -1,0 +1,80 @@
+"""Which files results/<study> holds. A launch reads this, so it imports nothing slow."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from apasi.records import provenance
+from apasi.records.files import read_json
+from apasi.records.spec import Spec
+from apasi.report.table import NOTES, benchmarks_of
+
+RESULTS = Path("results")
+REMEMBERED = ".targets"
+SHOWN = {
+    "describe": ["descriptions.jsonl"],
+    "graph": ["graph.json"],
+    "inject": ["pairs.jsonl", "discarded.jsonl"],
+    "pairs": ["pairs.jsonl"],
+    "train": ["adapter", "training.json"],
+    "adapter": ["adapter"],
+    "overlap": ["overlap.json"],
+}
+
+
+def folder_of(view: Spec) -> Path:
+    return RESULTS / view.settings["study"]
+
+
+def view_files(view: Spec) -> list[Path]:
+    """The last is a stamp that names every result shown, so that any change makes the view anew."""
+    folder = folder_of(view)
+    return [folder / "scores.csv", folder / "report.html", folder / f".view-{view.key}"]
+
+
+def target_files(folder: Path, target: str) -> list[Path]:
+    if target.startswith("figure"):
+        return [folder / "figures" / f"{target}.{suffix}" for suffix in ("png", "pdf")]
+    return [folder / "tables" / f"{target}.{suffix}" for suffix in ("csv", "md", "tex")]
+
+
+def shown_before(study: str) -> list[str]:
+    return read_json(path) if (path := RESULTS / study / REMEMBERED).exists() else []
+
+
+def clear_view(view: Spec) -> None:
+    """Remove what an earlier view made, and nothing that the user has put beside it."""
+    scores, report, stamp = view_files(view)
+    drawn = [
+        p for name in shown_before(view.settings["study"]) for p in target_files(stamp.parent, name)
+    ]
+    for path in [*stamp.parent.glob(".view-*"), scores, scores.with_name(NOTES), report, *drawn]:
+        path.unlink(missing_ok=True)
+    for folder in stamp.parent.glob("*/iter*/"):
+        for path in folder.iterdir():
+            if path.is_symlink() and Path(view.store).name in path.readlink().parts:
+                path.unlink()
+        with suppress(OSError):  # the folder still holds something
+            folder.rmdir()
+            folder.parent.rmdir()
+
+
+def is_current(view: Spec) -> bool:
+    """Snakemake alone would not notice a lost link, or a deleted result behind a finished view."""
+    files = all(path.exists() for path in [*view_files(view), *map(Path, view.needs)])
+    return files and all(path.is_symlink() for path in links(view))
+
+
+def links(view: Spec) -> dict[Path, Path]:
+    found: dict[Path, Path] = {}
+    for run, shown in view.settings["runs"].items():
+        for iteration, results in enumerate(shown["iterations"]):
+            folder = folder_of(view) / run / f"iter{iteration}"
+            for role, names in SHOWN.items():
+                found |= {folder / n: Path(results[role], n) for n in names if role in results}
+            for benchmark, scored in benchmarks_of(results).items():
+                found[folder / f"{benchmark}.jsonl"] = scored / "judged.jsonl"
+                found |= {folder / path.name: path for path in scored.glob("*.xlsx")}
+            for role, result in results.items():
+                if (path := Path(result, provenance.FILE)).exists():  # 0.1.0 wrote none
+                    found[folder / f"{role.replace(' ', '-')}.{provenance.FILE}"] = path
+    return found

@@ -1,0 +1,58 @@
+"""Pairs and answers as marked text, for the page and the figures alike."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from apasi.records.files import Record
+from apasi.report.estimates import Results, untuned
+
+PLAIN, CORRECT, WRONG, REMOVED, INJECTED = "plain", "correct", "wrong", "removed", "injected"
+Pieces = list[tuple[str, str]]  # text, and its mark
+
+
+def pairs_in(folder: str) -> Iterator[Record]:
+    """One at a time, since there can be 130,000."""
+    with Path(folder, "pairs.jsonl").open(encoding="utf-8", newline="\n") as file:
+        yield from map(json.loads, file)
+
+
+def _marked(text: str, marks: Iterable[tuple[list[int], str]]) -> Pieces:
+    pieces, cursor = [], 0
+    for (start, end), mark in marks:
+        pieces += [(text[cursor:start], PLAIN), (text[start:end], mark)]
+        cursor = end
+    return [piece for piece in [*pieces, (text[cursor:], PLAIN)] if piece[0]]
+
+
+def side_of(pair: Record, side: str) -> Pieces:
+    mark = REMOVED if side == "chosen" else INJECTED
+    return _marked(
+        pair[side], ((injection[f"{side}_span"], mark) for injection in pair["injections"])
+    )
+
+
+def objects_of(answer: Record) -> Pieces:
+    marks = (CORRECT if name in answer["truth"] else WRONG for name in answer["objects"])
+    return _marked(answer["text"], zip(answer["spans"], marks, strict=True))
+
+
+def before_and_after(row: Record, benchmark: str, results: Results) -> list[tuple[Record, Record]]:
+    """In the photos' order, those where either answer hallucinates first. That favours neither."""
+    before, after = (
+        results.records(results.seeds(r)[0][benchmark], "judged") for r in (untuned(row), row)
+    )
+    both = zip(before, after, strict=True)
+    return sorted(both, key=lambda answers: not any(answer["hallucinated"] for answer in answers))
+
+
+def thumbnail(path: str, side: int) -> Image.Image | None:
+    """None for a photo that has been purged or moved, which is no reason to have no report."""
+    try:
+        with Image.open(path) as image:
+            image.thumbnail((side, side))
+            return ImageOps.exif_transpose(image).convert("RGB")
+    except OSError:
+        return None
