@@ -14,6 +14,7 @@ runs:
   fixed-0.6: {inject: {rates: [0.6, 0.6, 0.6]}}
   fixed-0.2: {inject: {rates: [0.2, 0.2, 0.2]}}
   rate-0.1: {inject: {rates: [0.1]}}
+  rate-0.2: {inject: {rates: [0.2]}}
   rate-0.3: {inject: {rates: [0.3]}}
   rate-0.4: {inject: {rates: [0.4]}}
   rate-0.5: {inject: {rates: [0.5]}}
@@ -48,11 +49,11 @@ columns:
   pope_describe: {benchmark: pope-describe, metric: f1, label: "POPE F1, describing first"}
   mmbench_dev: {benchmark: mmbench, metric: accuracy, label: MMBench dev}
   mmbench: {benchmark: mmbench-test, metric: accuracy, label: MMBench test}
-  mmvet: {benchmark: mmvet, metric: score, label: MM-Vet}
-  llava_bench: {benchmark: llava-bench, metric: score, label: LLaVA-Bench}
-  complex: {benchmark: llava-bench, metric: score/complex, label: Complex}
-  conv: {benchmark: llava-bench, metric: score/conv, label: Conversation}
-  detail: {benchmark: llava-bench, metric: score/detail, label: Detail}
+  mmvet: {benchmark: mmvet, metric: score, label: MM-Vet, judged: true}
+  llava_bench: {benchmark: llava-bench, metric: score, label: LLaVA-Bench, judged: true}
+  complex: {benchmark: llava-bench, metric: score/complex, label: Complex, judged: true}
+  conv: {benchmark: llava-bench, metric: score/conv, label: Conversation, judged: true}
+  detail: {benchmark: llava-bench, metric: score/detail, label: Detail, judged: true}
   mme: {benchmark: mme, metric: perception, label: MME perception}
 
 # The paper's figures. `run` is a run's last model, and `run/0` its untuned one.
@@ -67,6 +68,7 @@ published:
   uniform-weights: {chair_s: 39.7, chair_i: 9.7, amber_chair: 6.0}
   reference-chosen: {chair_s: 38.1, chair_i: 9.7, amber_chair: 5.9}
   rate-0.1: {chair_s: 49.2, chair_i: 15.3, amber_chair: 8.7}
+  rate-0.2: {chair_s: 38.1, chair_i: 9.2, amber_chair: 6.0}
   rate-0.3: {chair_s: 38.1, chair_i: 10.5, amber_chair: 6.1}
   rate-0.4: {chair_s: 42.4, chair_i: 11.2, amber_chair: 6.2}
   rate-0.5: {chair_s: 41.3, chair_i: 10.9, amber_chair: 6.2}
@@ -135,7 +137,7 @@ targets:
       - says: Favouring late sentences helps.
         better: [[APASI-Base, Uniform weights]]
         in: [chair_s, chair_i]
-      - says: The model's own answers serve as well as reference answers.
+      - says: Reference answers in place of the model's own change nothing.
         alike: [[APASI-Base, Reference as chosen]]
   table3:
     title: Other families
@@ -203,7 +205,7 @@ targets:
     rows:
       Untuned: base/0
       Rate 0.1: rate-0.1
-      APASI-Base: base
+      Rate 0.2: rate-0.2
       Rate 0.3: rate-0.3
       Rate 0.4: rate-0.4
       Rate 0.5: rate-0.5
@@ -211,7 +213,7 @@ targets:
     columns: [chair_s, chair_i, amber_chair]
     claims:
       - says: A rate of 0.2 beats both 0.1 and 0.6.
-        better: [[APASI-Base, Rate 0.1], [APASI-Base, Rate 0.6]]
+        better: [[Rate 0.2, Rate 0.1], [Rate 0.2, Rate 0.6]]
   table12:
     title: Preference data
     kind: sizes
@@ -248,7 +250,7 @@ targets:
   figure3:
     title: Log-probabilities of chosen and rejected answers under the untuned model
     kind: logps
-    rows: {Rate 0.6: rate-0.6/0, Rate 0.4: rate-0.4/0, Rate 0.2: base/0}
+    rows: {Rate 0.6: rate-0.6/0, Rate 0.4: rate-0.4/0, Rate 0.2: rate-0.2/0}
     claims:
       - says: A lower rate leaves a smaller gap between chosen and rejected.
         better: [[Rate 0.4, Rate 0.6], [Rate 0.2, Rate 0.4]]

@@ -136,6 +136,14 @@ def test_a_bad_sweep_or_experiment_is_named(settings, message):
         load_study(study(COCO_SMALL) | settings, COCO_SMALL)
 
 
+def test_an_untrained_run_never_stands_in_a_row_of_a_trained_one():
+    config = study(COCO_SMALL) | {"runs": {"base": {"inject": {"rates": []}}}}
+    with pytest.raises(UserError, match="table1 shows a trained model, and the run base has no"):
+        planned(config, "table1")
+    write_json(Path("results/tiny/.targets"), ["table1", "table4"])
+    assert list(planned(config)[1].settings["targets"]) == ["table4"]
+
+
 def test_only_a_target_on_the_command_line_is_taken_for_one():
     assert targets_in(["table2", "cost", "-n", "--directory", "table1"]) == ["table2", "cost"]
 

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,8 +65,9 @@ def scores():
     return {(r["run"], int(r["iteration"]), r["benchmark"], r["metric"]): r["value"] for r in rows}
 
 
-@pytest.mark.parametrize("family", ["llava", "llava-next", "qwen2-vl"])
+@pytest.mark.parametrize("family", ["llava-next", "qwen2-vl"])
 def test_the_whole_main_table(family, paper, model_folders, nltk_data):
+    """LLaVA-1.5's is part of `everything`, in test_report.py."""
     config = paper | {"model": str(model_folders[family]), "paths": {"nltk_data": str(nltk_data)}}
     with servers.judge(servers.mark) as judge:
         run_here(config | {"judge": {"model": "gpt", "url": judge.url}})
@@ -100,7 +102,7 @@ def test_a_judge_or_a_servers_score_added_later_reruns_no_model(small):
     run_here(config)
     assert scores()["base", 1, "mmvet", "score"] == "not judged"
     page = (RESULTS / "report.html").read_text()
-    assert "not judged" in page and "MMBench_DEV_EN_V11.tsv is not the official file" in page
+    assert "not judged" in page and "opera_greedy.jsonl, mmbench/MMBench_DEV_EN_V11.tsv" in page
     with pytest.raises(Unsure, match='mmvet will be "not judged"'):
         judges(Launch(changed(config, "describe", max_new_tokens=9), [PAPER], in_image=False))
 
@@ -145,7 +147,7 @@ def test_the_untuned_model_alone_is_scored_on_a_studys_own_photos(small):
     assert "Not the official POPE set" in (RESULTS / "report.html").read_text()
 
 
-def test_a_benchmarks_setting_reruns_only_its_own_answers(small):
+def test_a_benchmarks_setting_reruns_only_its_own_answers(small, tmp_path_factory):
     config = changed(small, "evaluate", benchmarks=["pope", "pope-describe", "pope-style", "mme"])
     before = planned(config)[0].specs
 
@@ -158,6 +160,11 @@ def test_a_benchmarks_setting_reruns_only_its_own_answers(small):
     task = MIRROR / "mme/images/MME_Benchmark/existence"
     task.symlink_to(task.rename("linked").resolve())
     assert new("mme") == []
+    outside = tmp_path_factory.mktemp("outside").resolve()
+    (task / "more").symlink_to(outside)
+    launch = Launch(config, [PAPER], in_image=False)
+    launch.plan.write()
+    assert any(outside.is_relative_to(folder) for folder in launch.binds)
     tiny.save_photo(task / "1.jpg", 7)
     assert new("mme") == ["answer"] * 2 + ["overlap", "photos"] + ["score"] * 2 + ["view"]
 
@@ -252,6 +259,16 @@ def test_the_real_files_take_the_keys_of_their_downloads(shared, tmp_path, monke
         for study in (config, config | {"mirror": str(shared / "data")})
     ]
     assert keys[0] == keys[1] and len(keys[0]) == 4
+
+
+def test_published_photos_that_move_within_the_mirror_are_found_again(small):
+    config = changed(small, "evaluate", benchmarks=["mmvet"]) | {"official": True}
+    config = changed(config, "data", source="demo")
+    photo_sets(config)
+    (MIRROR / "mmvet/images").rename("moved")
+    (MIRROR / "mmvet/images").mkdir()
+    Path("moved").rename(MIRROR / "mmvet/images/deeper")
+    assert Counter(spec.stage for spec in planned(config)[0].unfinished())["photos"] == 1
 
 
 def test_paths_come_before_the_mirror_and_a_misspelt_one_is_named(small, caplog):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apasi.inject.waves import Opening
+from apasi.inject.openings import Opening
 from apasi.records.files import read_jsonl
 from apasi.text.sentences import sentences, whole_part
 

@@ -149,4 +149,4 @@ def test_the_command_loads_nothing_slow_and_says_that_the_files_are_not_official
     )
     assert json.loads(done.stdout)["n"] == 12
     assert not {"torch", "scipy", "nltk", "openai", "snakemake"} & set(done.stderr.split())
-    assert "coco_pope_random.json is not the official file." in done.stderr
+    assert "Not the official files, by their checksums: pope/" in done.stderr

@@ -13,10 +13,10 @@ from apasi.errors import UserError
 from apasi.progress import log
 from apasi.records.files import Record
 from apasi.records.labels import read_annotations, read_objects
-from apasi.text.objects import NLTK_QUOTES, join_pairs
+from apasi.text.objects import join_pairs, offsets
 from apasi.text.sentences import sentences
 from apasi.text.vocabulary import object_of_word, read_vocabulary
-from apasi.text.words import Word, normaliser
+from apasi.text.words import normaliser
 
 COCO_FILE = re.compile(r"(?:.*\d{4}_)?(\d+)(?:\.jpg)?")  # such as COCO_val2014_000000000042.jpg
 _NAMES = (
@@ -41,16 +41,6 @@ class Term(NamedTuple):
     end: int
 
 
-def offsets(text: str, words: list[Word]) -> list[int]:
-    lowered = "".join(letter.lower()[0] for letter in text)
-    found, cursor = [], 0
-    for word in words:
-        at = -1 if word.token in NLTK_QUOTES else lowered.find(word.token.lower(), cursor)
-        found.append(max(at, cursor))
-        cursor = at + len(word.token) if at >= 0 else cursor
-    return found
-
-
 class Chair:
     def __init__(self, vocabulary: Path, normaliser_name: str, nltk_data: Path | None) -> None:
         synonyms = read_vocabulary(vocabulary)
@@ -60,7 +50,8 @@ class Chair:
 
     def terms(self, caption: str) -> list[Term]:
         words = self.normalise(caption)
-        starts, terms = offsets(caption, words), []
+        lowered = "".join(letter.lower()[0] for letter in caption)  # of the same length
+        starts, terms = offsets(lowered, [word.token.lower() for word in words]), []
         for first, phrase in join_pairs([word.form for word in words], PAIRS):
             last = first + (phrase in PAIRS)
             end = starts[last] + len(words[last].token)

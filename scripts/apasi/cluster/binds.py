@@ -15,14 +15,15 @@ MOST_HOPS = 40  # as in Linux; more is a loop
 def bound_folders(plan: Plan, site: Site) -> list[Path]:
     if missing := [folder for folder in site.binds if not Path(folder).exists()]:
         raise UserError(f"{missing[0]} does not exist. Correct `binds` in slurm/site.yaml.")
-    read = set(map(Path, site.binds))
+    read, mirrors = set(map(Path, site.binds)), set[Path]()
     for spec in plan.unfinished():
         read.update(map(spec.path, spec.inputs.keys() & {"model", "published"}))
         for role in spec.inputs.keys() & {"photos", "extra_photos"}:
             # Links to a mirror, perhaps one that an earlier run named.
-            read.update(filter(Path.is_symlink, spec.path(role).parent.glob("*")))
+            mirrors.update(filter(Path.is_symlink, spec.path(role).parent.glob("*")))
         if "cache" in spec.hints:
             read.add(hub_cache(plan))
+    read.update(folder for mirror in mirrors for folder in _with_subfolders(mirror))
     # Photos, and the files of a hub model, are often links to somewhere else.
     entries = (entry for folder in read if folder.is_dir() for entry in os.scandir(folder))
     links = (entry.path for entry in entries if entry.is_symlink())
@@ -34,6 +35,11 @@ def bound_folders(plan: Plan, site: Site) -> list[Path]:
         if seen.isdisjoint([folder, *folder.parents]):
             seen.add(folder)
     return [_bindable(folder) for folder in sorted(seen - {Path.cwd()})]
+
+
+def _with_subfolders(folder: Path) -> Iterator[Path]:
+    """A benchmark's photos lie at any depth, and any folder on the way can be a link."""
+    return (Path(at) for at, _, _ in os.walk(folder, followlinks=True))
 
 
 def hub_cache(plan: Plan) -> Path:

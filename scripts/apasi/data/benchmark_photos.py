@@ -1,6 +1,5 @@
 """The photos that a benchmark asks about, and no others."""
 
-import os
 from pathlib import Path, PurePosixPath
 
 from apasi import benchmarks
@@ -8,7 +7,7 @@ from apasi.benchmarks.base import Benchmark
 from apasi.data.archives import unpack
 from apasi.data.entries import Entry, place
 from apasi.errors import UserError
-from apasi.records.files import atomic
+from apasi.records.files import atomic, files_below
 from apasi.records.spec import Spec
 
 
@@ -66,6 +65,7 @@ def _unpacked(benchmark: Benchmark, ids: set[str], archive: Path, folder: Path) 
 
 def _below(benchmark: Benchmark, folder: Path) -> dict[str, Path]:
     """At any depth, since archives unpack into folders of their own."""
-    paths = [Path(at, name) for at, _, names in os.walk(folder, followlinks=True) for name in names]
-    deepest_first = sorted(paths, key=lambda path: (len(path.parts), path), reverse=True)
+    deepest_first = sorted(
+        files_below(folder), key=lambda path: (len(path.parts), path), reverse=True
+    )
     return {photo: path for path in deepest_first if (photo := benchmark.photo_id(path))}

@@ -35,7 +35,8 @@ class Mirror:
         self.unofficial.add(name)
 
     def remarks(self) -> list[str]:
-        return [f"{name} is not the official file." for name in sorted(self.unofficial)]
+        names = ", ".join(sorted(self.unofficial))
+        return [f"Not the official files, by their checksums: {names}."] if names else []
 
     def unused(self) -> list[str]:
         def remark(name: str) -> str:

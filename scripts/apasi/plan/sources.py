@@ -1,6 +1,6 @@
 """Where each outside file comes from: the user's mirror if it has it, or else a download."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -93,7 +93,7 @@ def inputs(plan: Plan, files: Mapping[str, Source | Packed]) -> dict[str, Input]
 
 def file(plan: Plan, source: Source) -> Input:
     if path := plan.mirrored(source.name):
-        return in_mirror(plan, path, [source])
+        return _in_mirror(plan, path, source)
     name = Path(source.name if "?" in source.url else source.url).name
     hints = {"as": source.name, "page": source.page, "file": name}
     download = plan.add("fetch", {"url": source.url, "sha256": source.checksum}, hints=hints)
@@ -101,14 +101,11 @@ def file(plan: Plan, source: Source) -> Input:
     return replace(download.output(name), identity=source.checksum or download.key)
 
 
-def in_mirror(plan: Plan, path: Path, sources: Iterable[Source]) -> Input:
-    """A file that should be one of these."""
-    published = list(sources)
-    for source in published:
-        if source.checksum and plan.digests.of_file(path, like=source.checksum) == source.checksum:
+def _in_mirror(plan: Plan, path: Path, source: Source) -> Input:
+    if source.checksum:
+        if plan.digests.of_file(path, like=source.checksum) == source.checksum:
             return Input(str(path), source.checksum)
-    if all(source.checksum for source in published):
-        plan.mirror.differs(path, published[0].name, published[0].url)
+        plan.mirror.differs(path, source.name, source.url)
     return plan.own_file(path)
 
 

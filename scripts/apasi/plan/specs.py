@@ -98,7 +98,9 @@ class Plan:
                     Path(item.made_in, "done").unlink(missing_ok=True)
         for spec in self.specs.values():
             if spec.stage == "photos" and spec.done.exists():
-                own = str(spec.folder / "images")  # the mirror's have just been digested
+                # A benchmark's photos can move within a mirror and keep their key. The mirror's
+                # other photos are too many to look for, or have just been digested.
+                own = "" if "benchmark" in spec.settings else str(spec.folder / "images")
                 images = (photo["image"] for photo in read_jsonl(spec.folder / "photos.jsonl"))
                 if not all(Path(image).exists() for image in images if image.startswith(own)):
                     spec.done.unlink()

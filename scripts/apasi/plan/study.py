@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 
+from apasi.errors import UserError
 from apasi.plan.config import Study
 from apasi.plan.experiments import EVERYTHING, MAIN_TABLE, expanded, experiments, runs_of
 from apasi.plan.protocol import compared_with_paper
@@ -33,7 +35,11 @@ def plan_study(
         asked = [MAIN_TABLE]
     earlier = [name for name in shown_before if name in experiments()["targets"]]
     own = {name: Unit([Demand(name, sys.maxsize, None)]) for name in study.groups}
-    planned = {name: plan_target(name, plan, group_of) for name in expanded([*asked, *earlier])}
+    planned = {}
+    for name in expanded([*asked, *earlier]):
+        # A target that was not asked for again is no reason to stop.
+        with nullcontext() if name in targets or EVERYTHING in targets else suppress(UserError):
+            planned[name] = plan_target(name, plan, group_of)
     units = [*own.values(), *planned.values()]
     groups = {d.group: g for unit in units for d in unit.demands if (g := group_of(d.group))}
 
@@ -42,7 +48,9 @@ def plan_study(
         return {spec.key for spec in waiting if "model" in spec.inputs}
 
     with_own = not targets or EVERYTHING in targets
-    needed = model_jobs([planned[name] for name in asked] + [*own.values()] * with_own)
+    needed = model_jobs(
+        [planned[name] for name in asked if name in planned] + [*own.values()] * with_own
+    )
     kept = [unit for unit in units if model_jobs([unit]) <= needed]
     view = {
         "study": study.name,

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from apasi.errors import UserError
 from apasi.plan.experiments import experiments, run_of
 from apasi.plan.run import Run
 from apasi.plan.specs import Plan
@@ -103,6 +104,11 @@ def plan_target(name: str, plan: Plan, group_of: Callable[[str], Group | None]) 
         if (group := group_of(run_of(model))) is None:
             continue
         run, at = group.first, 0 if model.endswith("/0") else group.last_iteration
+        if not (at or model.endswith("/0")):
+            raise UserError(
+                f"{name} shows a trained model, and the run {model} has no `inject.rates`. "
+                "Give it one."
+            )
         paper = experiments()["published"].get(model, {}) if group.comparable else {}
         own: dict[str, str] = {}
         row = {"group": run_of(model), "at": at, "paper": paper, "own": own}

@@ -89,7 +89,8 @@ def of_claim(claim: Record, target: Record, results: Results) -> Record:
             is_comparable &= rows[first]["comparable"] and rows[second]["comparable"]
             figures = [rows[label]["paper"].get(column["name"]) for label in (first, second)]
             paper = figures[0] - figures[1] if column["own"] and None not in figures else None
-            outcomes.append(_outcome(difference := a.minus(b), column["lower"], paper, is_alike))
+            size = None if column.get("judged") else paper  # another judge has another scale
+            outcomes.append(_outcome(difference := a.minus(b), column["lower"], size, is_alike))
             words = described(column["label"], difference, column.get("digits", 1))
             parts.append(words + (f", in the paper {paper:+z.1f}" if paper is not None else ""))
         evidence.append(

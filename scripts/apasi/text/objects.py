@@ -28,6 +28,15 @@ def join_pairs(forms: list[str], pairs: Container[str]) -> Iterator[tuple[int, s
         index += width
 
 
+def offsets(text: str, tokens: list[str]) -> list[int]:
+    starts, cursor = [], 0
+    for token in tokens:
+        found = -1 if token in NLTK_QUOTES else text.find(token, cursor)
+        starts.append(max(found, cursor))
+        cursor = found + len(token) if found >= 0 else cursor
+    return starts
+
+
 class ObjectParser:
     """The method's parse: synonyms of one or two words, after normalising."""
 
@@ -35,13 +44,10 @@ class ObjectParser:
         self.objects, self.normalise = object_of_word(synonyms), normalise
 
     def mentions(self, text: str) -> list[Mention]:
-        words, offsets, cursor = self.normalise(text), [], 0
-        for token, _ in words:
-            found = -1 if token in NLTK_QUOTES else text.find(token, cursor)
-            offsets.append(max(found, cursor))
-            cursor = found + len(token) if found >= 0 else cursor
+        words = self.normalise(text)
+        starts = offsets(text, [word.token for word in words])
         phrases = join_pairs([word.form for word in words], self.objects)
-        return [Mention(self.objects[p], offsets[at]) for at, p in phrases if p in self.objects]
+        return [Mention(self.objects[p], starts[at]) for at, p in phrases if p in self.objects]
 
 
 class WordSearch:

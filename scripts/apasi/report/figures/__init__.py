@@ -25,6 +25,7 @@ DRAWERS: dict[str, Callable[[Record, Results], Figure]] = {
 STYLE = {
     "font.size": 9,
     "text.parse_math": False,  # a model's "$" is a dollar
+    "text.hinting": "none",  # it would make letters narrower than the sheet counts them
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,

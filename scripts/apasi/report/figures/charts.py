@@ -78,10 +78,11 @@ def pdm(target: Record, results: Results) -> Figure:
         axes.plot(middles, means, label=f"{label} ({len(answers)} answers)", markersize=3, **style)
     axes.set(
         xlabel=f"Token of the answer, in groups of {TOKENS_A_POINT}",
-        ylabel="Mean PDM-H; higher leans more on the image",
+        ylabel="Mean PDM-H",
     )
     axes.set_ylim(bottom=0)
-    return _legend(figure, axes)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return _legend(figure, axes, "A higher curve leans more on the image")
 
 
 def curricula(target: Record, results: Results) -> Figure:

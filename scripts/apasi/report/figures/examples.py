@@ -23,8 +23,8 @@ PAIRS_KEY = [("Underlined", REMOVED), (" text is replaced, and ", PLAIN)]
 PAIRS_KEY += [("boxed", INJECTED), (" text is injected.", PLAIN)]
 NO_CHAIR = "This figure needs chair in `evaluate.benchmarks`."
 SOURCES = {
-    "Human feedback": ["The model answers", "People correct or rank the answers"],
-    "Feedback of another model": ["The model answers", "Another model corrects or ranks them"],
+    "From people": ["The model answers", "People correct or rank the answers"],
+    "From another model": ["The model answers", "Another model corrects or ranks them"],
     "APASI": ["The model answers: that is chosen", "The same model, blind, adds absent objects"],
 }
 
@@ -33,13 +33,13 @@ def sources(_target: Record, _results: Results) -> Figure:
     sheet = Sheet(116)
     for row, (name, steps) in enumerate(SOURCES.items()):
         y = 3.5 * row
-        sheet.text(0, y + 0.4, 26, "", name)
+        sheet.text(0, y, 26, "", name)
         for x, step in zip(
             (30, 62, 94), [*steps, "Pairs of chosen and rejected, for DPO"], strict=True
         ):
             sheet.text(x, y, 23, step)
             if x > 30:
-                sheet.arrow((x - 7.5, y + 0.4), (x - 1.5, y + 0.4))
+                sheet.arrow((x - 7.5, y), (x - 1.5, y))
     return sheet.finished(9.5)
 
 
@@ -99,7 +99,9 @@ def pipeline(target: Record, _results: Results) -> Figure:
     [row], sheet = target["rows"].values(), Sheet(WIDTH)
     pair = next(samples.pairs_in(pairs_folder(row["own"])))
     steps = [("1. The model describes the photo: chosen", samples.side_of(pair, "chosen"))]
-    for injection in [one for one in pair["injections"] if one.get("template")][:1]:
+    for injection in [one for one in pair["injections"] if one.get("template") and one["anchor"]][
+        :1
+    ]:
         graph = read_json(Path(row["own"]["graph"], "graph.json"))
         near = islice(graph.get(injection["anchor"], {}).get("neighbours", {}).items(), 8)
         chosen = (
