@@ -151,7 +151,7 @@ def test_only_a_target_on_the_command_line_is_taken_for_one():
 def test_the_plan_of_a_fresh_study_says_that_it_guesses_and_writes_nothing():
     config = changed(study(PAPER), "execution", shards=2)
     text = forecast(Launch(config, [PAPER], in_image=False, targets=["figure3"]))
-    assert "14 jobs of a model" in text and "7 results is a guess" in text and "GB in store" in text
+    assert "11 jobs of a model" in text and "7 results is a guess" in text and "GB in store" in text
     assert not list(Path().iterdir())
 
 

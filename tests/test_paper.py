@@ -170,7 +170,7 @@ def test_a_benchmarks_setting_reruns_only_its_own_answers(small, tmp_path_factor
 
 
 def test_shards_change_no_answer_and_equal_questions_are_asked_once(small, monkeypatch):
-    monkeypatch.setattr("apasi.plan.evaluation.WORK_A_SHARD", 1)
+    monkeypatch.setattr("apasi.plan.model_jobs.WORK_A_SHARD", 1)
     config = changed(small, "evaluate", benchmarks=["pope"])
     plan, _ = run_here(changed(config, "execution", shards=3))
     spec = next(spec for spec in plan.specs.values() if spec.stage == "answer")

@@ -118,6 +118,7 @@ def test_logps_are_whole_and_shards_resume(
 ):
     monkeypatch.setattr("apasi.plan.run.LOGPS_PAIRS", 4)
     folder = model_folders.get(family, other_folder)
+    monkeypatch.setattr("apasi.plan.model_jobs.WORK_A_SHARD", 1)
     config = changed(config, "execution", shards=2) | {"model": str(folder)}
     run = run_of(changed(config, "train", max_length=2))
     pairs, spec = {pair["id"]: pair for pair in pairs_of(run)}, run.logps()

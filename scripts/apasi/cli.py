@@ -4,6 +4,7 @@ import argparse
 import json
 import logging
 import re
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -165,6 +166,7 @@ def _plan(options: argparse.Namespace) -> None:
     from apasi.cluster.forecast import forecast
     from apasi.cluster.launch import Launch
 
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # its table is long, and goes into `head`
     print(forecast(Launch.of_options(options.configfile, options.config, False, options.targets)))
 
 

@@ -11,6 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
+import servers
+import standin_data
 from apasi import WORKFLOW
 from apasi.records.files import file_digest, read_json, read_jsonl
 from machines import cancel_all_jobs, output, wait_for
@@ -267,3 +269,20 @@ def test_the_doctor_finds_each_fault_and_queues_nothing(finished, settings, fail
     assert done.returncode == bool(failures)
     assert "ok    data" in done.stdout
     assert set(output("squeue", "-h", "--states=all").split("\n")) <= set(jobs.split("\n"))
+
+
+def test_a_target_runs_with_a_judge_that_only_the_login_node_can_reach(finished):
+    """Its photos lie in a folder that the mirror links to from further down."""
+    data = standin_data.make(finished.root / "more data") / "mmvet"
+    photos = (data / "images").rename(finished.root / "elsewhere")
+    (data / "images").mkdir()
+    (data / "images/unpacked").symlink_to(photos)
+    mmvet = {"benchmarks": ["chair", "mmvet"], "mmvet": {"max_new_tokens": 4}}
+    config = changed(finished.config, "evaluate", **mmvet) | {"paths": {"mmvet": str(data)}}
+    with servers.judge(servers.mark) as judge:
+        config["judge"] = {"model": "gpt", "url": judge.url}
+        write_study(finished.work, config, **finished.site)
+        with launched(finished, "--retries=0", "table8") as (snakemake, _):
+            assert snakemake.wait() == 0
+    rows = (finished.work / "results/tiny/tables/table8.csv").read_text()
+    assert "APASI-Base,mmvet,score,50.0," in rows and judge.calls

@@ -46,7 +46,10 @@ def forecast(launch: Launch) -> str:
     ] * bool(local)
     lines += [f"About {hours:.1f} {device} hours." for device, hours in hours_on.items()]
     lines += [f"  The time of {count} results is {basis}." for basis, count in bases.items()]
-    disk = [f"{gigabytes:.1f} GB in {place}" for place, gigabytes in to_write(launch) if gigabytes]
+    places = defaultdict[Path, float](float)
+    for place, gigabytes in to_write(launch):
+        places[place] += gigabytes
+    disk = [f"{gigabytes:.1f} GB in {place}" for place, gigabytes in places.items() if gigabytes]
     lines += [f"About {' and '.join(disk)}, from the counts of photos and weights."] * bool(disk)
     return "\n".join(lines)
 

@@ -1,6 +1,5 @@
 """The specs that take a model to its scores on each benchmark of a run."""
 
-import math
 from dataclasses import dataclass, replace
 
 from apasi import benchmarks
@@ -13,9 +12,6 @@ from apasi.plan.specs import Plan
 from apasi.plan.splits import Split
 from apasi.records.source import VAL2014, Source
 from apasi.records.spec import Input, Spec
-
-# Each job loads the model, so a short benchmark is not split, whatever `execution.shards` says.
-WORK_A_SHARD = 1000
 
 
 @dataclass(frozen=True)
@@ -59,13 +55,20 @@ class Evaluation:
             found |= {f"{shown} {role}": spec for role, spec in answers.items()}
         return found
 
+    def descriptions(self, photos: Spec, model: dict[str, Input]) -> Spec:
+        """The answers to CHAIR's prompt."""
+        chair, count = self.run["evaluate"]["chair"], photos.hints["count"]
+        asking = {"prompts": [chair["prompt"]], "max_new_tokens": chair["max_new_tokens"]}
+        is_published = "list" in photos.inputs
+        hints = {"shards": self.jobs.shards_for(count)} if is_published else {}
+        inputs = model | self.jobs.seeing(photos, **hints)
+        return self.jobs.add("answer", asking, inputs, photos=count, **hints)
+
     def _answers(self, test: Test, model: dict[str, Input]) -> dict[str, Spec]:
-        count, settings = test.photos.hints["count"], test.benchmark.settings
+        count = test.photos.hints["count"]
         if test.questions is None:
-            asking = {"prompts": [settings["prompt"]], "max_new_tokens": settings["max_new_tokens"]}
-            inputs = model | self.jobs.seeing(test.photos)
-            return {"answers": self.jobs.add("answer", asking, inputs, photos=count)}
-        inputs = model | self.jobs.seeing(test.photos, shards=self._shards(count))
+            return {"answers": self.descriptions(test.photos, model)}
+        inputs = model | self.jobs.seeing(test.photos, shards=self.jobs.shards_for(count))
         inputs["questions"] = test.questions.output("questions.jsonl")
         found = {}
         for name, part in test.benchmark.parts().items():
@@ -73,12 +76,9 @@ class Evaluation:
             work = part.work or count
             role = "answers" if name == ALL else f"answers {name}"
             found[role] = self.jobs.add(
-                "answer", asking, inputs, photos=work, shards=self._shards(work)
+                "answer", asking, inputs, photos=work, shards=self.jobs.shards_for(work)
             )
         return found
-
-    def _shards(self, work: int) -> int:
-        return min(self.run["execution"]["shards"], math.ceil(work / WORK_A_SHARD))
 
     def _on_split(self, name: str, benchmark: Benchmark, split: Split) -> Test:
         is_demo = self.run["data"]["source"] == "demo"

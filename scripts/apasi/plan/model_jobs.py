@@ -1,5 +1,6 @@
 """What the specs of all jobs that run a model share."""
 
+import math
 from dataclasses import replace
 
 from apasi.plan import models
@@ -8,6 +9,7 @@ from apasi.records.files import Record
 from apasi.records.spec import Input, Spec
 
 IMAGE = "image.sif"
+WORK_A_SHARD = 1000  # photos
 
 
 class ModelJobs:
@@ -25,6 +27,10 @@ class ModelJobs:
         """`hints` has `photos`, which says how long the job may take."""
         loading = {key: self.run[key] for key in ("precision", "processor")}
         return self.plan.add(stage, settings | loading, inputs | self.container, self.hints | hints)
+
+    def shards_for(self, work: int) -> int:
+        """Each job loads the model, so short work gets fewer than `execution.shards`."""
+        return min(self.run["execution"]["shards"], math.ceil(work / WORK_A_SHARD))
 
     def seeing(self, photos: Spec, **hints: int) -> dict[str, Input]:
         """The inputs of a job that looks at these photos."""

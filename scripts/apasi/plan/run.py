@@ -46,7 +46,8 @@ class Run:
         """Of a sample of the first pairs, under the untuned model."""
         inputs = self.untuned | self.jobs.seeing(self.photos) | _pairs_file(self.first_pairs())
         count = min(LOGPS_PAIRS, self.photos.hints["count"])
-        return self.jobs.add("logps", {"most": LOGPS_PAIRS}, inputs, photos=count)
+        shards = self.jobs.shards_for(count)
+        return self.jobs.add("logps", {"most": LOGPS_PAIRS}, inputs, photos=count, shards=shards)
 
     def pdm(self, iteration: int) -> Spec:
         """Along that iteration's answers to CHAIR's prompt. -1 is the last iteration."""
@@ -57,11 +58,9 @@ class Run:
             photos = plan_test2017(self.plan)
         else:
             photos = self.splits["test" if "test" in evaluate["splits"] else "dev"].photos
-        chair, count = evaluate["chair"], photos.hints["count"]
-        asking = {"prompts": [chair["prompt"]], "max_new_tokens": chair["max_new_tokens"]}
-        seeing = model | self.jobs.seeing(photos)
-        answers = self.jobs.add("answer", asking, seeing, photos=count).output("answers.jsonl")
-        return self.jobs.add("pdm", {}, seeing | {"answers": answers}, photos=count)
+        answers, count = self.evaluation.descriptions(photos, model), photos.hints["count"]
+        inputs = model | self.jobs.seeing(photos) | {"answers": answers.output("answers.jsonl")}
+        return self.jobs.add("pdm", {}, inputs, photos=count, shards=answers.hints["shards"])
 
     def chair_graph(self) -> Spec:
         """The graph of the first descriptions, with CHAIR's classes as its objects."""

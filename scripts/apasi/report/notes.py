@@ -24,11 +24,18 @@ def notes_of(runs: Record) -> dict[str, list[str]]:
     _unmatched(runs, found)
     return {
         benchmark: [
-            note if len(names) == len(runs) else f"In {', '.join(names)}: {note}"
+            note if len(names) == len(runs) else f"In {which(names, runs)}: {note}"
             for note, names in notes.items()
         ]
         for benchmark, notes in found.items()
     }
+
+
+def which(names: list[str], runs: Record) -> str:
+    others = [name for name in runs if name not in names]
+    if len(others) + 1 >= len(names) and others:
+        return ", ".join(names)
+    return f"all but {', '.join(others)}" if others else "all"
 
 
 def _unmatched(runs: Record, found: dict[str, dict[str, list[str]]]) -> None:

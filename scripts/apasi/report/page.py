@@ -17,6 +17,7 @@ from apasi.report import browser, verdict
 from apasi.report.cost import cost_of
 from apasi.report.estimates import Results
 from apasi.report.grids import Grid
+from apasi.report.notes import which
 from apasi.report.table import by_model, shown
 from apasi.report.tables import pairs_folder
 
@@ -129,7 +130,7 @@ def _departures(runs: Record) -> list[Record]:
             "key": key,
             "ours": ours,
             "paper": paper,
-            "runs": "all" if len(names) == len(runs) else ", ".join(names),
+            "runs": which(names, runs),
         }
         for (key, ours, paper), names in found.items()
     ]

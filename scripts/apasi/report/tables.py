@@ -53,7 +53,10 @@ def scores(target: Record, results: Results) -> Grid:
             f"The paper's columns that this study does not score: {', '.join(target['lacking'])}."
         )
     notes += _judges(target, results) + [NOT_COMPARED] * (not target["comparable"])
-    header = ["Model", *(column["label"] + "\u00a0\u2193" * column["lower"] for column in columns)]
+    header = [
+        "Answers" if target["kind"] == "sentences" else "Model",
+        *(column["label"] + "\u00a0\u2193" * column["lower"] for column in columns),
+    ]
     return Grid(header, rows, notes, records)
 
 
