@@ -188,6 +188,8 @@ targets:
     kind: scores
     rows: {Untuned: base/0, APASI-Base: base}
     columns: [complex, conv, detail, llava_bench]
+    notes:
+      - The paper's untuned overall score is that of its Table 1. The gain printed in its Table 9 implies 65.5.
     claims:
       - says: APASI-Base does better on all three tasks of LLaVA-Bench.
         better: [[APASI-Base, Untuned]]

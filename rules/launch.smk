@@ -9,7 +9,7 @@ from apasi.cluster.checks import models as model_checks
 from apasi.cluster.launch import FrozenLaunch, Launch, targets_in
 from apasi.cluster.requests import shortfall
 from apasi.errors import explained
-from apasi.report.layout import clear_view, is_current, view_files
+from apasi.report.layout import clear_outdated, is_current, view_files
 
 IN_IMAGE = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
 
@@ -53,6 +53,4 @@ onstart:
             LAUNCH.folder.absolute() / "Snakefile"
         )
     workflow.config_settings.configfiles = workflow.config_settings.config_args = []
-    # If this run fails, the scores of other settings must not pass for its own.
-    if not VIEW_FILES[-1].exists():
-        clear_view(LAUNCH.view)
+    clear_outdated(LAUNCH.view)

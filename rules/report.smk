@@ -35,5 +35,5 @@ if workflow.is_main_process:
             name:
                 target
             input:
-                VIEW_FILES,
+                DOWNLOADS if "downloads" in TARGETS else VIEW_FILES,
             localrule: True

@@ -54,7 +54,7 @@ def test_numbers_and_switches_may_come_as_text():
         "{seed: '3', precision: FP32, model: SmolVLM-256M, train: {lr: 4e-7, alpha: 8}, "
         "inject: {grammar: 'True'}}"
     )
-    assert repr(as_text) == repr(typed)
+    assert repr(as_text.runs) == repr(typed.runs)
 
 
 def test_processor_options_are_typed_to_any_depth():

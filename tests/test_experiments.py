@@ -106,6 +106,29 @@ def test_the_targets_runs_follow_the_studys_own_base():
         )
 
 
+def test_what_belongs_to_one_model_or_file_does_not_reach_the_other_runs():
+    Path("copy").mkdir()
+    config = study(PAPER) | {"revision": "mine", "experiments": {"llava-1.6-7b": {"model": "copy"}}}
+    config["runs"]["base"]["published"] = {"adapter": "their/adapter"}
+    found = load_study(config, PAPER)
+    ablation, qwen, copy = (
+        found.experiment(n)[n] for n in ("no-guide", "qwen2-vl-7b", "llava-1.6-7b")
+    )
+    assert not ablation["published"]["adapter"] and ablation["revision"] == "mine"
+    assert (qwen["precision"], qwen["revision"][:7]) == ("bf16", "eed1309")
+    assert (copy["model"], copy["precision"], copy["train"]["max_length"]) == ("copy", "fp16", 4096)
+
+
+def test_a_target_refuses_a_swept_base():
+    with pytest.raises(UserError, match="need one run named base, and `sweep` makes it several"):
+        planned(study(COCO_SMALL) | {"sweep": {"train.lr": [1e-5, 1e-4]}}, "table9")
+
+
+def test_a_targets_downloads_can_be_made_ahead():
+    found = rules_run(snakemake(Path(), study(PAPER), "downloads", "table3", "-n"))
+    assert found.keys() == {"fetch", "model", "photos", "downloads"} and found["model"] == 2
+
+
 def test_a_sweep_and_seeds_share_the_first_descriptions():
     sweep = {"train.lr": ["1e-5", 1e-4], "inject.rates": [[0.2], [0.4, 0.2]]}
     config = study(COCO_SMALL) | {"runs": {"a": {"sweep": sweep}}, "seeds": [0, 1]}

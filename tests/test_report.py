@@ -44,7 +44,9 @@ def everything(model_folders, nltk_data, tmp_path_factory):
         config = changed(config, "evaluate", chair={"normaliser": "apasi", "max_new_tokens": 24})
         families = {"llava-1.6-7b": "llava-next", "qwen2-vl-7b": "qwen2-vl"}
         families |= {"llava-1.5-13b": "smolvlm", "llava-1.6-13b": "llava"}
-        config["experiments"] = {k: {"model": str(model_folders[v])} for k, v in families.items()}
+        config["experiments"] = {
+            k: {"model": str(model_folders[v]), "precision": "fp32"} for k, v in families.items()
+        }
         config |= {"paths": {"nltk_data": str(nltk_data)}}
         config |= {"judge": {"model": "gpt", "url": judge.url}}
         yield SimpleNamespace(config=config, view=run_here(config, "everything")[1])
@@ -108,6 +110,12 @@ def test_a_changed_setting_drops_the_targets_that_it_outdates_and_changing_back_
     assert experiments()["targets"].keys() - view.settings["targets"].keys() == {"table2"}
     assert [spec.stage for spec in plan.unfinished()] == ["view"]
     assert planned(everything.config)[1].key == everything.view.key
+
+
+def test_the_view_stays_while_a_run_only_adds_to_it(everything):
+    more = changed(everything.config, "runs", more={"train": {"lr": 1}})
+    layout.clear_outdated(planned(more)[1])
+    assert layout.is_current(everything.view)
 
 
 def test_the_plan_names_the_setting_and_rests_on_measured_time(everything):

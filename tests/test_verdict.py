@@ -57,6 +57,7 @@ def target(before, *seeds, paper=(None, None)):
             "group": "a",
             "at": at,
             "own": {},
+            "departures": [],
             "comparable": bool(figure),
             "paper": {"chair_s": figure} if figure else {},
         }
@@ -67,6 +68,7 @@ def target(before, *seeds, paper=(None, None)):
         "rows": rows,
         "columns": [CHAIR_S],
         "lacking": [],
+        "asked": ["chair_s"],
         "comparable": all(paper),
     }
     return shown, Results(runs)
@@ -128,6 +130,18 @@ def test_what_becomes_of_a_claim(after, paper, kind, expected, model):
     assert ("in the paper" in found["evidence"][0]) == all(paper)
     other = {"says": "", kind: [["Tuned", "Untuned"]], "in": ["mmvet"]}
     assert verdict.of_claim(other, shown, results)["verdict"] == "Not tested"
+
+
+def test_part_of_a_claim_or_a_confounded_one_is_not_reproduced(model):
+    shown, results = target(model(wrong_on(range(200))), model(wrong_on(range(99))), paper=(51, 38))
+    claim = {"says": "", "better": [["Tuned", "Untuned"]]}
+    partly = verdict.of_claim(claim | {"in": ["chair_s", "mmvet"]}, shown, results)
+    assert partly["verdict"] == "Reproduced where scored"
+    fallback = verdict.of_claim(claim, shown | {"asked": ["mmvet"]}, results)
+    assert fallback["verdict"] == "Not tested" and "CHAIRs -25.2" in fallback["evidence"][0]
+    shown["rows"]["Tuned"]["departures"] = [{"key": "train.lr", "ours": 1}]
+    found = verdict.of_claim(claim, shown, results)
+    assert found["verdict"] == "The data cannot decide" and "in train.lr" in found["evidence"][0]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 # The APASI paper's main table: LLaVA-1.5-7B untuned, and after each of its three recipes.
-model: llava-1.5-7b  # its preset fixes the precision at fp16
+model: llava-1.5-7b
+precision: fp16
 official: true
 
 data:
@@ -11,6 +12,7 @@ evaluate:
 # Without a judge, MM-Vet and LLaVA-Bench are answered and "not judged": see docs/judges.md.
 execution:
   shards: 8
+  store_features: false
 
 runs:
   base:

@@ -11,6 +11,7 @@ from apasi.cluster.checks.storage import to_write
 from apasi.cluster.launch import Launch
 from apasi.jobs import SHARDED
 from apasi.plan.protocol import differences
+from apasi.plan.specs import IMPLIED, all_settings
 from apasi.records.files import Record, read_json
 from apasi.records.provenance import FILE
 from apasi.records.spec import Spec
@@ -48,7 +49,8 @@ def forecast(launch: Launch) -> str:
     lines += [f"  The time of {count} results is {basis}." for basis, count in bases.items()]
     places = defaultdict[Path, float](float)
     for place, gigabytes in to_write(launch):
-        places[place] += gigabytes
+        if place != launch.site.images:  # only a cluster needs it, and the doctor counts it
+            places[place] += gigabytes
     disk = [f"{gigabytes:.1f} GB in {place}" for place, gigabytes in places.items() if gigabytes]
     lines += [f"About {' and '.join(disk)}, from the counts of photos and weights."] * bool(disk)
     return "\n".join(lines)
@@ -61,9 +63,11 @@ def _finished(folder: Path) -> list[Record]:
 def _changes(spec: Spec, done: Record) -> list[str]:
     found = [
         f"{key} {ours!r:.40} (was {theirs!r:.40})"
-        for key, ours, theirs in differences(spec.settings, done["settings"])
+        for key, ours, theirs in differences(
+            all_settings(spec), IMPLIED.get(spec.stage, {}) | done["settings"]
+        )
     ]
-    found += [f"{key} unset" for key in sorted(done["settings"].keys() - spec.settings.keys())]
+    found += [f"{key} unset" for key in sorted(done["settings"].keys() - all_settings(spec).keys())]
     ours, theirs = spec.recipe["inputs"], done["inputs"]
     found += [f"its {role}" for role in sorted(ours | theirs) if ours.get(role) != theirs.get(role)]
     return found + ["the stage's version"] * (spec.version != done["version"])
@@ -72,7 +76,10 @@ def _changes(spec: Spec, done: Record) -> list[str]:
 def _estimate(spec: Spec, near: list[Record], jobs: int, launch: Launch) -> tuple[float, str, str]:
     """Hours, of which kind of device, and what that rests on."""
     for done in near:
-        is_alike = done["inputs"].get("model") == spec.recipe["inputs"]["model"]
+        is_alike = done["inputs"].get("model") == spec.recipe["inputs"]["model"] and all(
+            done["settings"].get(key) == spec.settings.get(key)
+            for key in ("part", "suffix", "max_new_tokens")
+        )
         if is_alike and spec.hints["photos"] and (cost := cost_of(done["folder"])):
             then = read_json(done["folder"] / FILE)["model"]["photos"] * done["settings"].get(
                 "epochs", 1
@@ -94,6 +101,6 @@ def _owners(view: Spec) -> dict[str, str]:
                 found.setdefault(folder, f"{name}/iter{number}{benchmark}")
     for name, target in view.settings["targets"].items():
         for row in filter(None, target["rows"].values()):
-            for folder in row.get("own", {}).values():
+            for folder in row["own"].values():
                 found.setdefault(folder, name)
     return found

@@ -15,7 +15,7 @@ from apasi.cluster.image import plan_image
 from apasi.cluster.site import Site, load_site, place_store
 from apasi.errors import UserError
 from apasi.plan.config import load_study
-from apasi.plan.experiments import PAPER, target_names
+from apasi.plan.experiments import ALL, DOWNLOADS, PAPER, target_names
 from apasi.plan.specs import Plan
 from apasi.plan.study import pending, plan_study
 from apasi.plan.validation import refuse_repeated_keys
@@ -117,12 +117,12 @@ class FrozenLaunch:
 
 def targets_in(arguments: list[str]) -> list[str]:
     """The tables and figures on a Snakemake command line, which the Snakefile is not told of."""
-    if not (names := set(target_names()) & set(arguments)):
+    if set(arguments).isdisjoint(target_names()):
         return []
     from snakemake.cli import get_argument_parser
 
     targets = get_argument_parser().parse_known_args(arguments)[0].targets
-    return [name for name in targets if name in names]
+    return [name for name in targets if name in (*target_names(), ALL, DOWNLOADS)]
 
 
 def _commit() -> str | None:

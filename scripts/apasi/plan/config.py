@@ -23,6 +23,7 @@ MANUAL = "config/README.md"
 STUDY_KEYS = ("study", "mirror", "paths", "official", "runs", "experiments")
 FOLDER_NAME = re.compile(r"\w[\w.+=-]*")
 MOST_RUNS = 1000
+OF_ONE_MODEL = ("revision", "precision", "processor")
 
 Seeds = dict[str, Record]  # one run's settings for each of its seeds, by the names of their folders
 
@@ -43,17 +44,28 @@ class Study:
         """A run of the paper, made from this study's settings. Empty if it cannot be."""
         if name in self.groups:
             return self.groups[name]
-        listed, given = experiments(), self.config.get("experiments", {})
-        layers = [_shared(self.config), self._layer(listed["runs"], "base")]
-        if "base" in (own := _own_runs(self.config)):
-            layers[1] = self._layer(own, "base")
-        layers.append(self._layer(given, "base"))
+        listed, given, own = (
+            experiments(),
+            self.config.get("experiments", {}),
+            _own_runs(self.config),
+        )
+        if name in own:
+            raise UserError(
+                f"{self.file}: the paper's tables and figures need one run named {name}, and "
+                "`sweep` makes it several. Move the sweep to a run of another name."
+            )
+        base = own if "base" in own else listed["runs"]
+        layers = [_shared(self.config), self._layer(base, "base"), self._layer(given, "base")]
         on_papers_data = _resolved(layers, self.file)["data"]["source"].startswith("si-")
         if name in listed["need_the_papers_data"] and not (on_papers_data or name in given):
             return {}
+        preset = listed["runs"][name].get("model")
         if name != "base":
+            # The authors' files would stand in for the very thing that this run changes.
+            dropped = ("published", *OF_ONE_MODEL * bool(preset))
+            layers = [{k: v for k, v in layer.items() if k not in dropped} for layer in layers]
             layers += [self._layer(listed["runs"], name), self._layer(given, name)]
-        return _seeded(name, _resolved(layers, self.file))
+        return _seeded(name, _resolved(layers, self.file, preset))
 
     def _layer(self, runs: Record, name: str) -> Record:
         return _checked(runs.get(name), _run_schema(), self.file, f"experiments.{name}.")
@@ -139,8 +151,11 @@ def _preset(file: Path) -> Record:
     return _checked(yaml.safe_load(read_text(file)), schema(), file)
 
 
-def _resolved(layers: list[Record], file: Path) -> Record:
-    """Defaults, then the model's preset, then the study, then the run."""
+def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Record:
+    """Defaults, then the model's preset, then the study, then the run.
+
+    A model that is no preset takes the settings of the one that it is `like`.
+    """
     defaults = defaults_of(_run_schema())
     settings = reduce(_merged, layers, defaults)
     presets = {path.stem: path for path in (WORKFLOW / "config" / "models").glob("*.yaml")}
@@ -152,6 +167,9 @@ def _resolved(layers: list[Record], file: Path) -> Record:
             f"`model: {settings['model']}` is not a preset, a folder or a hub id. "
             f"The presets are {', '.join(sorted(presets))}."
         )
+    elif like:
+        preset = {key: value for key, value in _preset(presets[like]).items() if key != "revision"}
+        settings = reduce(_merged, [preset, *layers], defaults)
     return _check_execution(settings, file)
 
 

@@ -11,6 +11,8 @@ from apasi.records.files import Record, read_text
 
 PAPER = WORKFLOW / "config" / "studies" / "paper.yaml"
 EVERYTHING, MAIN_TABLE = "everything", "table1"
+# The Snakefile's own targets: the study's runs, and what the other targets would download.
+ALL, DOWNLOADS = "all", "downloads"
 
 
 @cache
@@ -25,7 +27,7 @@ def target_names() -> list[str]:
 def expanded(targets: Iterable[str]) -> list[str]:
     """In the paper's order."""
     asked = set(targets)
-    if unknown := asked - set(target_names()):
+    if unknown := asked - {*target_names(), ALL, DOWNLOADS}:
         raise UserError(f"{min(unknown)} is no target. They are {', '.join(target_names())}.")
     return [name for name in experiments()["targets"] if asked & {name, EVERYTHING}]
 

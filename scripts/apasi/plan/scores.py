@@ -20,3 +20,10 @@ def plan_score(
     endpoint = {key: value for key, value in judge.items() if key != "model"}
     settings = settings | {"benchmark": name, "judge": model}
     return plan.add("score", settings, inputs, {"judge": endpoint})
+
+
+def unjudged(specs: list[Spec]) -> str | None:
+    """A remark, if any of these needs a judge and has none."""
+    scores = (spec.settings for spec in specs if spec.stage == "score")
+    names = " and ".join(sorted({s["benchmark"] for s in scores if "runs" in s and not s["judge"]}))
+    return f'{names} will be "not judged". Set `judge.model`, now or later.' if names else None

@@ -7,9 +7,10 @@ from functools import cache, partial
 
 from apasi.errors import UserError
 from apasi.plan.config import Study
-from apasi.plan.experiments import EVERYTHING, MAIN_TABLE, expanded, experiments, runs_of
+from apasi.plan.experiments import ALL, EVERYTHING, MAIN_TABLE, expanded, experiments, runs_of
 from apasi.plan.protocol import compared_with_paper
 from apasi.plan.run import Run
+from apasi.plan.scores import unjudged
 from apasi.plan.specs import Plan
 from apasi.plan.targets import Demand, Group, Unit, columns_for, plan_target
 from apasi.progress import log
@@ -30,15 +31,16 @@ def plan_study(
     before also stay in the view as long as they cost no further job of a model.
     """
     group_of = cache(partial(_group, study, plan, image))
-    asked = expanded(targets)
-    if not asked and set(runs_of(MAIN_TABLE)) <= study.groups.keys():
-        asked = [MAIN_TABLE]
+    asked = named = expanded(targets)
+    with_own = not named or not {ALL, EVERYTHING}.isdisjoint(targets)
+    if with_own and set(runs_of(MAIN_TABLE)) <= study.groups.keys():
+        asked = [*named, MAIN_TABLE]
     earlier = [name for name in shown_before if name in experiments()["targets"]]
     own = {name: Unit([Demand(name, sys.maxsize, None)]) for name in study.groups}
     planned = {}
     for name in expanded([*asked, *earlier]):
         # A target that was not asked for again is no reason to stop.
-        with nullcontext() if name in targets or EVERYTHING in targets else suppress(UserError):
+        with nullcontext() if name in named else suppress(UserError):
             planned[name] = plan_target(name, plan, group_of)
     units = [*own.values(), *planned.values()]
     groups = {d.group: g for unit in units for d in unit.demands if (g := group_of(d.group))}
@@ -47,7 +49,6 @@ def plan_study(
         waiting = pending(plan, _specs(list(units), groups))
         return {spec.key for spec in waiting if "model" in spec.inputs}
 
-    with_own = not targets or EVERYTHING in targets
     needed = model_jobs(
         [planned[name] for name in asked if name in planned] + [*own.values()] * with_own
     )
@@ -61,11 +62,13 @@ def plan_study(
         "targets": {name: unit.shown for name, unit in planned.items() if unit in kept},
         "remarks": plan.mirror.remarks(),
     }
-    for remark in [] if targets else plan.mirror.unused():
+    for remark in [] if named else plan.mirror.unused():
         log.warning("%s", remark)
     spec = plan.add("view", view, {spec.key: spec.output() for spec in _specs(kept, groups)})
-    if targets or earlier:
+    if named or earlier:
         _keep_only(spec, plan)
+    if lacking := unjudged(pending(plan, [spec])):
+        log.warning("%s", lacking)
     return spec
 
 

@@ -111,10 +111,11 @@ def plan_target(name: str, plan: Plan, group_of: Callable[[str], Group | None]) 
             )
         paper = experiments()["published"].get(model, {}) if group.comparable else {}
         own: dict[str, str] = {}
-        row = {"group": run_of(model), "at": at, "paper": paper, "own": own}
-        rows[label] = row | {"comparable": group.comparable}
+        rows[label] = row = {"group": run_of(model), "at": at, "paper": paper, "own": own}
+        row |= {"comparable": group.comparable, "departures": group.departures}
+        row["seeds"] = len(group.runs)
         if kind in OF_SETTINGS:
-            rows[label] = {key: run.settings[key] for key in ("model", "data", "train")}
+            row |= {key: run.settings[key] for key in ("model", "data", "train")}
         elif kind in OF_PAIRS:
             own |= {role: analysis(spec) for role, spec in run.first_pairs().items()}
         elif kind == "logps":
@@ -131,14 +132,14 @@ def plan_target(name: str, plan: Plan, group_of: Callable[[str], Group | None]) 
             whole = next(iter(group.iterations.values()))[0][benchmark := columns[0]["benchmark"]]
             for sentence, figure in target["without"].items():
                 rows[f"Without sentence {sentence}"] = row | {
-                    "comparable": group.comparable,
                     "paper": {"chair_s": figure} if group.comparable else {},
                     "own": {benchmark: analysis(_without(sentence, whole, plan))},
                 }
     if kind in ANALYSES:
         columns = [ANALYSES[kind] | {"name": kind, "own": True}]
+        asked = [kind]
     unit.shown = target | {"rows": rows, "columns": columns, "lacking": lacking}
-    unit.shown |= {"comparable": base.comparable}
+    unit.shown |= {"asked": asked, "comparable": base.comparable}
     return unit
 
 

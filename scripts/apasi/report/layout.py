@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from apasi.records import provenance
-from apasi.records.files import read_json
+from apasi.records.files import read_json, read_text
 from apasi.records.spec import Spec
 from apasi.report.table import NOTES, benchmarks_of
 
@@ -41,6 +41,28 @@ def shown_before(study: str) -> list[str]:
     return read_json(path) if (path := RESULTS / study / REMEMBERED).exists() else []
 
 
+def contents(view: Spec) -> set[str]:
+    """What its stamp holds: each result that it shows, and in which place."""
+    return set(view.needs) | {
+        f"{run} {number} {role} {folder}"
+        for run, shown in view.settings["runs"].items()
+        for number, results in enumerate(shown["iterations"])
+        for role, folder in results.items()
+    }
+
+
+def clear_outdated(view: Spec) -> None:
+    """If a run fails, the scores of other settings must not pass for its own.
+
+    A view that this one only adds to can stay meanwhile.
+    """
+    shown = [set(read_text(stamp).splitlines()) for stamp in folder_of(view).glob(".view-*")]
+    if not view_files(view)[-1].exists() and not any(
+        one and one <= contents(view) for one in shown
+    ):
+        clear_view(view)
+
+
 def clear_view(view: Spec) -> None:
     """Remove what an earlier view made, and nothing that the user has put beside it."""
     scores, report, stamp = view_files(view)
@@ -60,7 +82,8 @@ def clear_view(view: Spec) -> None:
 
 def is_current(view: Spec) -> bool:
     """Snakemake alone would not notice a lost link, or a deleted result behind a finished view."""
-    files = all(path.exists() for path in [*view_files(view), *map(Path, view.needs)])
+    drawn = [p for name in view.settings["targets"] for p in target_files(folder_of(view), name)]
+    files = all(path.exists() for path in [*view_files(view), *drawn, *map(Path, view.needs)])
     return files and all(path.is_symlink() for path in links(view))
 
 

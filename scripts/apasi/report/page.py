@@ -72,7 +72,10 @@ def render(
         changes={n: verdict.of_run(row, first[n]["columns"], results) for n, row in tuned.items()},
         seeds={name: len(results.seeds(row)) for name, row in last.items()},
         claims=sorted(claims, key=lambda claim: claim["outcome"].value),
-        departures=_departures(first),
+        departures=_departures(
+            {row["group"]: row for t in targets.values() for row in t["rows"].values() if row}
+            | first
+        ),
         headings={name: heading(name, target) for name, target in targets.items()},
         grids=grids,
         figures={name: base64.b64encode(p.read_bytes()).decode() for name, p in figures.items()},

@@ -52,7 +52,8 @@ def scores(target: Record, results: Results) -> Grid:
         notes.append(
             f"The paper's columns that this study does not score: {', '.join(target['lacking'])}."
         )
-    notes += _judges(target, results) + [NOT_COMPARED] * (not target["comparable"])
+    is_compared = any(row and row["comparable"] for row in target["rows"].values())
+    notes += _judges(target, results) + (target.get("notes", []) if is_compared else [NOT_COMPARED])
     header = [
         "Answers" if target["kind"] == "sentences" else "Model",
         *(column["label"] + "\u00a0\u2193" * column["lower"] for column in columns),

@@ -3,11 +3,12 @@
 from enum import Enum, auto
 
 from apasi.records.files import Record
-from apasi.report.estimates import Estimate, Results, in_words
+from apasi.report.estimates import OF_PHOTO, Estimate, Results, in_words
 
 
 class Outcome(Enum):
     HOLDS = auto()
+    PARTLY = auto()
     FAILS = auto()
     OPEN = auto()
     UNTESTED = auto()
@@ -16,6 +17,7 @@ class Outcome(Enum):
 # On the paper's model and data, and elsewhere.
 WORDS = {
     Outcome.HOLDS: ("Reproduced", "Holds in this study"),
+    Outcome.PARTLY: ("Reproduced where scored", "Holds where scored"),
     Outcome.FAILS: ("Not reproduced", "Does not hold in this study"),
     Outcome.OPEN: ("The data cannot decide",) * 2,
     Outcome.UNTESTED: ("Not tested",) * 2,
@@ -77,35 +79,59 @@ def of_run(row: Record, columns: list[Record], results: Results) -> Record:
 
 def of_claim(claim: Record, target: Record, results: Results) -> Record:
     rows, is_alike = target["rows"], "alike" in claim
+    claimed: list[str] = claim.get("in") or target["asked"]
+    # Where a table falls back on CHAIR, that is shown, and decides nothing.
     columns = [c for c in target["columns"] if c["name"] in claim.get("in", [c["name"]])]
-    outcomes, evidence, is_comparable = [], [], True
-    for first, second in claim["alike" if is_alike else "better"]:
-        parts = []
-        for column in columns if first in rows and second in rows else []:
-            a, b = (results.of(rows[label], column, rows) for label in (first, second))
+    pairs, outcomes, evidence = claim["alike" if is_alike else "better"], [], []
+    for labels in pairs:
+        first, second = (rows.get(label) for label in labels)
+        if not (first and second):
+            evidence.append(f"{' minus '.join(labels)}: not run.")
+            continue
+        parts, others = [], _other_differences(first, second)
+        for column in columns:
+            a, b = (results.of(row, column, rows) for row in (first, second))
             if isinstance(a, str) or isinstance(b, str):
                 parts.append(f"{column['label']} {a if isinstance(a, str) else b}")
                 continue
-            is_comparable &= rows[first]["comparable"] and rows[second]["comparable"]
-            figures = [rows[label]["paper"].get(column["name"]) for label in (first, second)]
+            figures = [row["paper"].get(column["name"]) for row in (first, second)]
             paper = figures[0] - figures[1] if column["own"] and None not in figures else None
-            size = None if column.get("judged") else paper  # another judge has another scale
-            outcomes.append(_outcome(difference := a.minus(b), column["lower"], size, is_alike))
-            words = described(column["label"], difference, column.get("digits", 1))
+            words = described(column["label"], difference := a.minus(b), column.get("digits", 1))
             parts.append(words + (f", in the paper {paper:+z.1f}" if paper is not None else ""))
+            if column["name"] in claimed:
+                size = None if column.get("judged") else paper  # another judge has another scale
+                found = _outcome(difference, column["lower"], size, is_alike)
+                outcomes.append(Outcome.OPEN if others else found)
+        line = f"{' minus '.join(labels)}: {'; '.join(parts) or 'not scored in this study'}."
         evidence.append(
-            f"{first} minus {second}: {'; '.join(parts) or 'not scored in this study'}."
+            line + f" But these runs also differ in {', '.join(others)}." * bool(others)
         )
-    if Outcome.FAILS in outcomes or not outcomes:
-        outcome = Outcome.FAILS if outcomes else Outcome.UNTESTED
-    else:
-        outcome = Outcome.OPEN if Outcome.OPEN in outcomes else Outcome.HOLDS
+    compared = [row for labels in pairs for row in map(rows.get, labels) if row]
+    if target["kind"] in OF_PHOTO and any(row["seeds"] > 1 for row in compared):
+        evidence.append("This is of the first seed only.")
+    outcome = _together(outcomes, len(pairs) * len(claimed))
+    words_for_it = WORDS[outcome][not all(row["comparable"] for row in compared)]
     return {
         "says": claim["says"],
         "outcome": outcome,
-        "verdict": WORDS[outcome][not is_comparable],
+        "verdict": words_for_it,
         "evidence": evidence,
     }
+
+
+def _other_differences(first: Record, second: Record) -> list[str]:
+    """Settings in which one of them departs from the paper, and the other does not do the same."""
+    ours = [{(d["key"], str(d["ours"])) for d in row["departures"]} for row in (first, second)]
+    return sorted({key for key, _ in ours[0] ^ ours[1]})
+
+
+def _together(outcomes: list[Outcome], claimed: int) -> Outcome:
+    if not outcomes:
+        return Outcome.UNTESTED
+    for worst in (Outcome.FAILS, Outcome.OPEN):
+        if worst in outcomes:
+            return worst
+    return Outcome.HOLDS if len(outcomes) == claimed else Outcome.PARTLY
 
 
 def _outcome(

@@ -39,4 +39,4 @@ def build_view(view: Spec) -> None:
             draw(shown, results, files)
             figures[name] = files[0]
     write_text(report, page.render(view.settings, results, rows, notes, grids, figures))
-    stamp.touch()
+    write_text(stamp, "\n".join(sorted(layout.contents(view))))

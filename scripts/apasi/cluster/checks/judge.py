@@ -6,6 +6,7 @@ from apasi.benchmarks.base import Call
 from apasi.cluster.checks import Unsure
 from apasi.cluster.launch import Launch
 from apasi.errors import UserError
+from apasi.plan.scores import unjudged
 from apasi.scoring.judge import CachedJudge
 
 
@@ -18,15 +19,7 @@ def judges(launch: Launch) -> str:
             .get("refused")
         ):
             raise UserError(f"The judge {model} refuses a short call: {refusal} Choose another.")
-    unjudged = {
-        spec.settings["benchmark"]
-        for spec in launch.pending()
-        if spec.stage == "score" and "runs" in spec.settings and not spec.settings["judge"]
-    }
     lines = [f"{model} answers." for model, _ in needed]
-    if unjudged:
-        names = " and ".join(sorted(unjudged))
-        raise Unsure(
-            "\n".join([*lines, f'{names} will be "not judged". Set `judge.model` for them.'])
-        )
+    if remark := unjudged(launch.pending()):
+        raise Unsure("\n".join([*lines, remark]))
     return "\n".join(lines) or "No judge is needed."
