@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from apasi import jobs
 from apasi.plan.config import load_study
 from apasi.plan.run import Run
 from apasi.plan.specs import Plan
 from apasi.records.files import file_digest
 from apasi.records.photos import Photo
+from studies import run_jobs
 
 
 def run_of(config):
@@ -21,12 +21,7 @@ def made(run, spec):
     if not spec.done.exists():
         for done in spec.needs:
             made(run, run.plan.specs[Path(done).parent.name])
-        if spec.stage in jobs.SHARDED:
-            for shard in range(spec.hints["shards"]):
-                jobs.run_shard(spec, shard, spec.hints["shards"])
-            jobs.gather(spec, spec.hints["shards"])
-        else:
-            jobs.run(spec)
+        run_jobs(spec)
     return spec.folder
 
 

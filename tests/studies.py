@@ -109,16 +109,20 @@ def planned(config, *targets):
     return plan, view
 
 
+def run_jobs(spec):
+    if spec.stage in jobs.SHARDED:
+        for shard in range(spec.hints["shards"]):
+            jobs.run_shard(spec, shard, spec.hints["shards"])
+        jobs.gather(spec, spec.hints["shards"])
+    else:
+        jobs.run(spec)
+
+
 def run_here(config, *targets):
     """The same jobs without Snakemake and its process for each, for tests of their output."""
     plan, view = planned(config, *targets)
     for spec in [*(spec for spec in plan.unfinished() if spec is not view), view]:
-        if spec.stage in jobs.SHARDED:
-            for shard in range(spec.hints["shards"]):
-                jobs.run_shard(spec, shard, spec.hints["shards"])
-            jobs.gather(spec, spec.hints["shards"])
-        else:
-            jobs.run(spec)
+        run_jobs(spec)
     return plan, view
 
 

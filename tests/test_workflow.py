@@ -69,7 +69,7 @@ def test_every_job_left_a_log_and_a_benchmark(finished):
 def test_a_models_text_stays_text_in_the_report(finished):
     page = (finished / "results/tiny/report.html").read_text()
     assert "Say &lt;script&gt;it" in page
-    assert "<script" not in page
+    assert page.count("<script") == 1  # its own, which filters the pairs
     assert "<ins>" in page
 
 

@@ -109,7 +109,11 @@ class MMBench(Benchmark):
                 "stem": row["question"],
                 "options": {letter: text for letter, text in cells.items() if text},
                 "label": row.get("answer", "").strip().upper(),
-            } | {name: row[name] for name in ("category", "l2-category", "split") if row.get(name)}
+            } | {
+                name: row[name].strip().lower()
+                for name in ("category", "l2_category", "split")
+                if row.get(name)
+            }
 
     def embedded_photos(self) -> Iterator[tuple[str, bytes]]:
         for image in dict.fromkeys(map(self._image, self._rows)):
@@ -139,7 +143,7 @@ class MMBench(Benchmark):
             passes[int(row["id"]) % PASS].append(row)
         for question, (first, *others) in passes.items():
             hit = all(row["correct"] for row in (first, *others))
-            levels = [first[name] for name in ("l2-category", "category") if name in first]
+            levels = [first[name] for name in ("l2_category", "category") if name in first]
             categories = accumulate(levels, "{}/{}".format)
             counts = {"n": 1, "hit": hit, "first": first["correct"]}
             yield str(question), dict.fromkeys([WHOLE, *categories], counts)

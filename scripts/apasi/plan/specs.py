@@ -1,6 +1,7 @@
 """The specs that a launch has planned."""
 
 from pathlib import Path
+from typing import Any
 
 from apasi import PACKAGE
 from apasi.plan.digests import Digests
@@ -58,6 +59,7 @@ class Plan:
         self.digests = Digests(store / "digests.json")
         self.versions: dict[str, int | str] = dict(VERSIONS)
         self.specs: dict[str, Spec] = {}
+        self.splits: dict[str, Any] = {}  # by their settings; a sweep's runs share them
         self.links: dict[Path, Path] = {}
 
     def add(

@@ -32,6 +32,12 @@ class Split:
 
 def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
     """`train`, `test` and, if the study asks for one, `dev`."""
+    if (key := value_digest(data)) not in plan.splits:
+        plan.splits[key] = _splits(plan, data)
+    return plan.splits[key]
+
+
+def _splits(plan: Plan, data: Record) -> dict[str, Split]:
     if data["source"] in PAPER_PHOTOS:
         return _paper_splits(plan, data)
     source = _Demo(plan) if data["source"] == "demo" else _Coco(plan)

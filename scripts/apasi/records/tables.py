@@ -45,7 +45,7 @@ def check_size(path: Path, size: int) -> None:
 
 
 def _name(field: str) -> str:
-    return re.sub(r"\s+", "_", field.strip().lower())
+    return re.sub(r"[\s-]+", "_", field.strip().lower())
 
 
 def _from_json(text: str, id_names: Collection[str], path: Path) -> list[Any]:
