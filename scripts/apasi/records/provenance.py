@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -86,15 +87,20 @@ def _place() -> Record:
 
 def _software(spec: Spec) -> Record:
     image = spec.optional_path("image")
-    headers = (package.metadata for package in distributions())
     return {
         "apasi": __version__,
         "code": read_json(ORIGIN)["code"] if ORIGIN.exists() else None,
         "image": read_json(image.with_name("image.json")) if image else None,
         "python": platform.python_version(),
-        # The first of a name on the path is the one that is imported.
-        "packages": {header["Name"]: header["Version"] for header in reversed(list(headers))},
+        "packages": _packages(),
     }
+
+
+@cache
+def _packages() -> dict[str, str]:
+    headers = [package.metadata for package in distributions()]
+    # The first of a name on the path is the one that is imported.
+    return {header["Name"]: header["Version"] for header in reversed(headers)}
 
 
 def _use() -> Record:

@@ -26,7 +26,7 @@ def normaliser(name: str, synonyms: Synonyms, nltk_data: Path | None) -> Normali
     if name == "inflect":
         return _by_plurals(synonyms)
     assert nltk_data is not None
-    return _by_wordnet(name, nltk_data)
+    return _by_wordnet(nltk_data.resolve())[name]
 
 
 def _by_plurals(synonyms: Synonyms) -> Normaliser:
@@ -41,10 +41,11 @@ def _by_plurals(synonyms: Synonyms) -> Normaliser:
     return words
 
 
-def _by_wordnet(name: str, nltk_data: Path) -> Normaliser:
+@cache
+def _by_wordnet(nltk_data: Path) -> dict[str, Normaliser]:
     import nltk
 
-    nltk.data.path.insert(0, str(nltk_data.resolve()))
+    nltk.data.path.insert(0, str(nltk_data))
     lemma = cache(nltk.stem.WordNetLemmatizer().lemmatize)
 
     def opera(text: str) -> list[Word]:
@@ -67,8 +68,8 @@ def _by_wordnet(name: str, nltk_data: Path) -> Normaliser:
         opera("Two dogs.")
     except LookupError as error:
         raise UserError(
-            f"NLTK cannot use the data in {nltk_data.resolve()}. It needs punkt_tab, "
+            f"NLTK cannot use the data in {nltk_data}. It needs punkt_tab, "
             "averaged_perceptron_tagger_eng and wordnet, owned by you and writable by no one else. "
             "Run `chmod -R go-w` on the folder, or remove it so that the data is fetched again."
         ) from error
-    return {"opera": opera, "apasi": apasi, "nouns": nouns, "amber": amber}[name]
+    return {"opera": opera, "apasi": apasi, "nouns": nouns, "amber": amber}
