@@ -7,6 +7,8 @@ from functools import cache
 from html import escape
 from itertools import islice
 
+from PIL import Image
+
 from apasi.records.files import Record
 from apasi.report import samples
 from apasi.report.estimates import Results
@@ -18,9 +20,13 @@ MARKUP_BYTES = 40  # around a piece of text
 
 @cache
 def _photo(path: str) -> str | None:
-    if (image := samples.thumbnail(path, PIXELS)) is None:
-        return None
-    image.save(content := io.BytesIO(), "JPEG", quality=65)
+    image = samples.thumbnail(path, PIXELS)
+    return embedded(image, quality=60) if image else None
+
+
+def embedded(image: Image.Image, quality: int) -> str:
+    """WebP in base64, since figures with photos take megabytes as PNG."""
+    image.convert("RGB").save(content := io.BytesIO(), "WEBP", quality=quality)
     return base64.b64encode(content.getvalue()).decode()
 
 

@@ -1,6 +1,5 @@
 """report.html: one page that needs no other file."""
 
-import base64
 import json
 import math
 import re
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import jinja2
 import yaml
+from PIL import Image
 
 from apasi import __version__
 from apasi.records.files import Record, read_json
@@ -78,7 +78,7 @@ def render(
         ),
         headings={name: heading(name, target) for name, target in targets.items()},
         grids=grids,
-        figures={name: base64.b64encode(p.read_bytes()).decode() for name, p in figures.items()},
+        figures={name: browser.embedded(Image.open(p), quality=80) for name, p in figures.items()},
         tables={
             b: dict(list(models.items())[:MOST_MODELS])
             for b, models in by_model(_once(rows, runs)).items()

@@ -52,6 +52,8 @@ def scores(target: Record, results: Results) -> Grid:
         notes.append(
             f"The paper's columns that this study does not score: {', '.join(target['lacking'])}."
         )
+    if not any(column["name"] in target["asked"] for column in columns):
+        notes.append("CHAIR is shown in their place.")
     is_compared = any(row and row["comparable"] for row in target["rows"].values())
     notes += _judges(target, results) + (target.get("notes", []) if is_compared else [NOT_COMPARED])
     header = [

@@ -17,8 +17,12 @@ PHOTO, COLUMN, GAP = 30, 52, 3
 WIDTH = PHOTO + 2 * (GAP + COLUMN)
 LEFT, RIGHT = PHOTO + GAP, PHOTO + 2 * GAP + COLUMN
 PIXELS, ANSWERS_A_FIGURE, PAIRS_SEARCHED = 400, 3, 2000
-OBJECTS_KEY = [("Underlined", CORRECT), (" objects are in the photo by its labels, and ", PLAIN)]
-OBJECTS_KEY += [("boxed", WRONG), (" ones are not.", PLAIN)]
+NEIGHBOURS_SHOWN = 14
+OBJECTS_KEY = [
+    ("Underlined", CORRECT),
+    (" words name an object of the photo's labels, and ", PLAIN),
+]
+OBJECTS_KEY += [("boxed", WRONG), (" ones another, as CHAIR reads them.", PLAIN)]
 PAIRS_KEY = [("Underlined", REMOVED), (" text is replaced, and ", PLAIN)]
 PAIRS_KEY += [("boxed", INJECTED), (" text is injected.", PLAIN)]
 NO_CHAIR = "This figure needs chair in `evaluate.benchmarks`."
@@ -77,10 +81,11 @@ def cloud(target: Record, results: Results) -> Figure:
     before, after = samples.before_and_after(row, target["columns"][0]["benchmark"], results)[0]
     y = sheet.text(0, _compared(sheet, 0, before, after), WIDTH, OBJECTS_KEY) + 1
     graph = read_json(Path(row["own"]["graph"], "graph.json"))
-    # Its first correct object, or else any that has neighbours.
-    names = [*sorted(before["objects"], key=lambda name: name not in before["truth"]), *graph]
-    if (name := next((n for n in names if graph.get(n, {}).get("neighbours")), None)) is None:
+    linked = [name for name, node in graph.items() if node["neighbours"]]
+    if not linked:
         return sheet.finished(sheet.text(0, y, WIDTH, "No description names two objects."))
+    correct = set(before["objects"]) & set(before["truth"])
+    name = max(linked, key=lambda name: (name in correct, len(graph[name]["neighbours"])))
     words = WordCloud(
         width=900,
         height=300,
@@ -90,7 +95,7 @@ def cloud(target: Record, results: Results) -> Figure:
         max_words=50,
         color_func=lambda *_, **__: "#00508c",
     ).generate_from_frequencies(graph[name]["neighbours"])
-    title = f'Named together with "{name}" in the untuned descriptions; larger is more often'
+    title = f'Named with the class "{name}" in the untuned descriptions; larger is more often'
     y = sheet.text(LEFT, y, WIDTH, "", title) - 0.5
     return sheet.finished(sheet.photo(LEFT, y, 75, words.to_image()))
 
@@ -103,11 +108,12 @@ def pipeline(target: Record, _results: Results) -> Figure:
         :1
     ]:
         graph = read_json(Path(row["own"]["graph"], "graph.json"))
-        near = islice(graph.get(injection["anchor"], {}).get("neighbours", {}).items(), 8)
+        near = islice(graph[injection["anchor"]]["neighbours"].items(), NEIGHBOURS_SHOWN)
+        listed = ", ".join(f"{graph[name]['synonyms'][0]} ({count})" for name, count in near)
         chosen = (
-            f'"{injection["anchor"]}" stays in the answer. Descriptions name it most often with '
-            f"{', '.join(f'{name} ({count})' for name, count in near) or 'nothing'}. "
-            f'The guide is "{injection["guide"]}", which this answer does not name.'
+            f'"{graph[injection["anchor"]]["synonyms"][0]}" stays in the answer. Descriptions name '
+            f"it most often with {listed or 'nothing'}. Of those that this answer does not name, "
+            f'"{injection["guide"]}" is drawn as the guide.'
         )
         template = injection["template"].format("...")
         completed = [
