@@ -91,6 +91,7 @@ targets:
     kind: scores
     rows: {Untuned: base/0, APASI-Base: base, APASI-IACL: iacl, APASI-Scaled: scaled}
     columns: [chair_s, chair_i, amber_chair, amber_f1, pope, pope_describe, mmbench_dev, mmbench, mmvet, llava_bench]
+    notes: [A quoted row has the figures that the paper prints for another method. It was not rerun.]
     quoted:
       POVID: {chair_s: 33.6, chair_i: 9.0, amber_chair: 5.2, amber_f1: 86.5, pope: 86.9, mmbench: 64.9, mmvet: 31.8, llava_bench: 68.7}
       HA-DPO: {amber_chair: 3.7, amber_f1: 82.9, pope: 84.3, llava_bench: 67.2}

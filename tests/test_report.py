@@ -186,4 +186,4 @@ def test_the_page_in_a_browser_with_hostile_text_and_130_000_pairs(everything, b
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert (page.title(), page.locator("script").count()) == ("tiny: APASI report", 1)
     assert [event for event in events if not event.startswith("data:")] == [address]
-    assert "in the paper 0" not in (text := page.inner_text("body")) and "Reproduced" not in text
+    assert not re.search(r"in the paper\s+[-+\d]|\(quoted\)|Reproduced", page.inner_text("body"))

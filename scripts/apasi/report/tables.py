@@ -40,7 +40,7 @@ def scores(target: Record, results: Results) -> Grid:
             notes += [f"{label}: {line}" for line in verdict.warnings(row, columns, results)]
     for label, figures in target.get("quoted", {}).items() if target["comparable"] else []:
         paper = [figures.get(column["name"]) if column["own"] else None for column in columns]
-        rows.append([f"{label}, as the paper quotes it", *map(_figure, paper)])
+        rows.append([f"{label} (quoted)", *map(_figure, paper)])
         records += [
             _record(label, c, NOT_RUN, None, p) for c, p in zip(columns, paper, strict=True) if p
         ]
