@@ -55,6 +55,7 @@ def test_a_target_runs_only_what_it_needs():
     assert stages(paper, "table4", "table5", "table6", "figure1") == {"view": 1}
     assert stages(paper, "table7")["answer"] == 1 and "describe" not in stages(paper, "table7")
     assert stages(paper, "figure3")["logps"] == 3 and "train" not in stages(paper, "figure3")
+    assert stages(paper, "table7", "cost")["answer"] == 1
     ablations = stages(paper, "table2")
     assert (ablations["describe"], ablations["train"], ablations["score"]) == (1, 6, 7 * 2)
     assert list(planned(paper)[1].settings["targets"]) == ["table1"]

@@ -70,7 +70,7 @@ def test_a_models_text_stays_text_in_the_report(finished):
     page = (finished / "results/tiny/report.html").read_text()
     assert "Say &lt;script&gt;it" in page
     assert page.count("<script") == 1  # its own, which filters the pairs
-    assert "<ins>" in page
+    assert page.count('<span class="injected">') > 1
 
 
 @pytest.mark.parametrize(

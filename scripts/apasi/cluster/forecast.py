@@ -81,9 +81,8 @@ def _estimate(spec: Spec, near: list[Record], jobs: int, launch: Launch) -> tupl
             for key in ("part", "suffix", "max_new_tokens")
         )
         if is_alike and spec.hints["photos"] and (cost := cost_of(done["folder"])):
-            then = read_json(done["folder"] / FILE)["model"]["photos"] * done["settings"].get(
-                "epochs", 1
-            )
+            photos = read_json(done["folder"] / FILE)["photos"]
+            then = photos * done["settings"].get("epochs", 1)
             now = spec.hints["photos"] * spec.settings.get("epochs", 1)
             basis = f"scaled from that of the nearest finished one, on {cost['hardware']}"
             return cost["minutes"] / 60 * now / then, "GPU" if cost["on_gpu"] else "CPU job", basis

@@ -87,18 +87,21 @@ def _results(
     found = {}
     for name, group in groups.items():
         if demands := [d for unit in units for d in unit.demands if d.group == name]:
-            tests = set(group.first.evaluation.tests)
-            wanted = set().union(
-                *(tests if d.benchmarks is None else d.benchmarks for d in demands)
-            )
-            # The overlap reads the photos of every benchmark.
-            unwanted = (tests | {"overlap"}) - wanted if tests - wanted else set()
+            last = max(demand.iteration for demand in demands)
             for run, iterations in group.iterations.items():
                 found[name, run] = [
-                    {role: spec for role, spec in roles.items() if role.split()[0] not in unwanted}
-                    for roles in iterations[: max(d.iteration for d in demands) + 1]
+                    _wanted(roles, group, [d for d in demands if d.iteration >= number])
+                    for number, roles in enumerate(iterations[: last + 1])
                 ]
     return found
+
+
+def _wanted(roles: dict[str, Spec], group: Group, demands: list[Demand]) -> dict[str, Spec]:
+    tests = set(group.first.evaluation.tests)
+    unwanted = tests.difference(*(tests if d.benchmarks is None else d.benchmarks for d in demands))
+    if unwanted:
+        unwanted.add("overlap")  # it reads the photos of every benchmark
+    return {role: spec for role, spec in roles.items() if role.split()[0] not in unwanted}
 
 
 def _specs(units: list[Unit], groups: dict[str, Group]) -> list[Spec]:
@@ -113,7 +116,7 @@ def _shown(name: str, group: Group, run: str, iterations: list[dict[str, Spec]])
         "group": name,
         "settings": {k: v for k, v in settings.items() if k not in ("execution", "judge")},
         "iterations": [{role: str(s.folder) for role, s in roles.items()} for roles in iterations],
-        "columns": columns_for(list(experiments()["columns"]), list(iterations[0])),
+        "columns": columns_for(list(experiments()["columns"]), list(iterations[-1])),
         "comparable": group.comparable,
         "departures": group.departures,
     }

@@ -57,7 +57,11 @@ def write_provenance(spec: Spec) -> None:
     processes = read_json(path)["processes"] if path.exists() else []
     processes += [p for p in map(read_json, spec.work.glob("process-*.json")) if p not in processes]
     inputs = {role: _input(item) for role, item in spec.inputs.items() if item.identity}
-    found = spec.recipe | {"inputs": inputs, "model": _model(spec)}
+    found = spec.recipe | {
+        "inputs": inputs,
+        "model": _model(spec),
+        "photos": spec.hints.get("photos"),
+    }
     write_json(path, found | {"processes": sorted(processes, key=lambda p: p["started"])})
 
 
@@ -73,7 +77,7 @@ def _model(spec: Spec) -> Record | None:
     if (model := spec.inputs.get("model")) is None:
         return None
     commit = read_text(Path(model.made_in, "commit")) if model.made_in else None
-    return {"name": spec.hints["model"], "revision": commit, "photos": spec.hints["photos"]}
+    return {"name": spec.hints["model"], "revision": commit}
 
 
 def _place() -> Record:
