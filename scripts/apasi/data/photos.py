@@ -34,11 +34,11 @@ def list_photos(spec: Spec) -> None:
     }
     entries = sets[spec.settings["source"]](spec)
     # Samples can share a photo, which two threads must not download at once.
-    first = {entry.path: entry for entry in entries}
-    progress = Progress("photos", len(first), "photo")
+    by_path = {entry.path: entry for entry in entries}
+    progress = Progress("photos", len(by_path), "photo")
     with ThreadPoolExecutor(WORKERS) as pool:
         digests = dict(
-            zip(first, progress.over(pool.map(Entry.digest, first.values())), strict=True)
+            zip(by_path, progress.over(pool.map(Entry.digest, by_path.values())), strict=True)
         )
     write_jsonl(spec.folder / "photos.jsonl", (e.record(digests[e.path]) for e in entries))
 

@@ -49,13 +49,13 @@ def unreachable(what: str, error: object, in_mirror: str, page: str | None = Non
 def _whole(url: str, path: Path) -> Path:
     pauses, most = iter(PAUSES), 0
     while True:
-        written = [path]
+        written: list[Path] = []
         try:
             return _continued(url, path, written)
         except requests.RequestException as error:
             if error.response is not None and error.response.status_code not in PASSING:
                 raise DownloadError(f"HTTP {error.response.status_code}") from error
-            if (size := written[-1].stat().st_size if written[1:] else 0) > most:
+            if (size := written[0].stat().st_size if written else 0) > most:
                 pauses, most = iter(PAUSES), size
             elif (pause := next(pauses, None)) is None:
                 raise DownloadError(str(error)) from error

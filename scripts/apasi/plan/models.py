@@ -8,6 +8,7 @@ from apasi.plan.specs import Plan
 from apasi.records.files import Record, read_json
 from apasi.records.spec import Input, Spec
 
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 SIZE_IN_NAME = re.compile(r"[-_](\d+(?:\.\d+)?)([bm])(?![a-z])")
 USUAL_BILLIONS = 7

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from apasi.errors import UserError
-from apasi.plan.models import hub_hints
+from apasi.plan.models import HUB_ID, hub_hints
 from apasi.plan.specs import Plan
 from apasi.records.spec import Input
 
 CONFIG, PROJECTOR = "adapter_config.json", "non_lora_trainables.bin"
 FACTORS = ("adapter_model.safetensors", "adapter_model.bin")
-ON_HUB = re.compile(r"(?P<id>\w[\w.-]*/\w[\w.-]*)(?P<inside>(?:/\w[^/*?\[]*)*)/?")
+ON_HUB = re.compile(rf"(?P<id>{HUB_ID.pattern})(?P<inside>(?:/\w[^/*?\[]*)*)/?")
 
 
 def pairs(plan: Plan, name: str) -> Input:

@@ -1,16 +1,14 @@
 """Whether the study's models can work. Every launch asks this too, before any job starts."""
 
-import re
 from pathlib import Path
 
 from apasi.cluster.launch import Launch
 from apasi.data.hub import check_model
 from apasi.engine.families import OTHER, family_of
 from apasi.errors import UserError
+from apasi.plan.models import HUB_ID
 from apasi.plan.refusals import check_folder
 from apasi.records.files import Record
-
-HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def in_folders(launch: Launch) -> dict[str, Record]:
