@@ -21,6 +21,8 @@ WHOLE = {
     "graph": "apasi.inject.graph:build_graph",
     "references": "apasi.data.paper:write_references",
     "swap": "apasi.inject.words:swap",
+    "triples": "apasi.data.triples.stage:list_triples",
+    "examples": "apasi.gvf.examples:write_examples",
     "adapter": "apasi.train.published:convert",
     "train": "apasi.train.launcher:train",
     "questions": "apasi.scoring.stage:list_questions",

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any, ClassVar
 
@@ -24,6 +24,7 @@ class Part:
     suffix: str
     max_new_tokens: int
     work: int
+    asking: Record = field(default_factory=dict)  # a `temperature`, or a `template` of LLaVA's
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,9 @@ VERSIONS = {
     "adapter": 1,
     "logps": 1,
     "pdm": 1,
+    "triples": 1,
+    "examples": 1,
+    "finetune": 1,  # GVF's `train`
 }
 # Settings that a stage gained later, each at the value that it behaved as before. At that value a
 # setting is left out of the spec, so that stored results keep their keys.
@@ -40,7 +43,7 @@ SOURCES = {
     "score": (
         "benchmarks/*.py",
         "scoring/*.py",
-        "text/*.py",
+        "text/**/*.py",
         "records/labels.py",
         "records/tables.py",
     ),
