@@ -20,6 +20,7 @@ BENCHMARKS = {
     "mmvet": "mmvet:MMVet",
     "llava-bench": "llava_bench:LlavaBench",
     "mme": "mme:Mme",
+    "vhtest": "vhtest:VHTest",
 }
 
 

@@ -53,6 +53,7 @@ Judge = Callable[[list[Case]], list[Record]]
 class Benchmark(ABC):
     photos: ClassVar[PhotoSet | None] = None  # None where a split or the questions' file has them
     on_splits: ClassVar[bool] = False  # asked of the study's own dev and test photos
+    on_triples: ClassVar[bool] = False  # asked of the triples that the study holds out
     uses_judge: ClassVar[bool] = False
     # Roughly, for the requests to a scheduler: the files may not be downloaded yet.
     photo_count: ClassVar[int] = 0
@@ -136,6 +137,10 @@ class Benchmark(ABC):
 
     def _name(self, metric: str, category: str) -> str:
         return metric if category == WHOLE else f"{metric}/{category}"
+
+    def marked_by(self, rows: list[Record]) -> str | None:
+        """Who or what judged these rows, if no model did."""
+        return None
 
     def notes(self) -> list[str]:
         """What a reader must know to compare its scores."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from apasi.data import benchmark_photos, paper, published
 from apasi.data.entries import Entry, place
+from apasi.data.triples import pictures
 from apasi.errors import UserError
 from apasi.progress import Progress
 from apasi.records.draws import generator
@@ -31,6 +32,7 @@ def list_photos(spec: Spec) -> None:
         "test2017": paper.test2017,
         "opera-500": paper.opera,
         "benchmark": benchmark_photos.entries,
+        "triples": pictures.of_side,
     }
     entries = sets[spec.settings["source"]](spec)
     # Samples can share a photo, which two threads must not download at once.

@@ -54,7 +54,7 @@ def scored(
         )
     metrics |= {name: dict.fromkeys(("value", "low", "high"), n) for name, n in counts.items()}
     if benchmark.uses_judge:
-        metrics["judge"] = {"value": _judge_name(rows, name)}
+        metrics["judge"] = {"value": benchmark.marked_by(rows) or _judge_name(rows, name)}
     return rows, {"n": len(rows), "metrics": metrics, "notes": benchmark.notes()}
 
 

@@ -1,0 +1,1 @@
+"""(image, question, answer) triples: VHTest's, generated ones or the user's. No torch."""
