@@ -1,0 +1,1 @@
+"""Grounded Visual Factualization: its examples, its loss and its training."""
