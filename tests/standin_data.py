@@ -5,6 +5,9 @@ import csv
 import shutil
 from pathlib import Path
 
+from openpyxl import Workbook
+from PIL import Image
+
 import tiny
 from apasi.bench.standins import OBJECTS
 from apasi.benchmarks import amber, mme
@@ -13,6 +16,29 @@ from apasi.records.files import write_json, write_jsonl, write_text
 MMVET_SCRIPT = 'import sys\nsys.exit(1)\nprompt = """Mark this.\n"""\n'
 MMBENCH_SCRIPT = "def build_prompt(q, o, p):\n    tmpl = ('Match {}? ' '{}{}')\n"
 TESTED = [f"COCO_val2014_{n:012}.jpg" for n in (8, 15, 16)]  # 8 is trained on, and 16 is VG's 30
+# By mode: the open question, its rephrasing, and the references that make that true and false.
+VHTEST = {
+    "existence": (
+        "Could you describe the {} in the picture?",
+        "Is there a {} in the picture?",
+        ["There is a {} in the picture.", "There is no {} in the picture."],
+    ),
+    "shape": ("What is the shape of the {}?", "Is the {} a circle?", ["Circle", "Square"]),
+    "color": ("What is the color of the {}?", "Is the {} red?", ["Red", "Blue"]),
+    "orientation": (
+        "Which way does the {} face? [Left, Right]",
+        "Does the {} face left?",
+        ["Left", "Right"],
+    ),
+    "OCR": ("Read the word on the {}.", 'Does the {} say "OPEN"?', ["OPEN", "OPNE"]),
+    "size": (
+        "Which is larger, the {} or the bus?",
+        "Is the {} larger than the bus?",
+        ["The {}.", "The bus."],
+    ),
+    "position": ("Is the {} above the bus?", "Is the bus below the {}?", ["Yes", "No"]),
+    "counting": ("How many {}s are there?", "Are there exactly 4 {}s?", [4, 2]),
+}
 
 
 def make(mirror):
@@ -26,6 +52,7 @@ def make(mirror):
         _mmvet,
         _llava_bench,
         _mme,
+        _vhtest,
     ):
         write(mirror)
     return mirror
@@ -168,6 +195,38 @@ def _mme(mirror):
         folder = mirror / "mme/images/MME_Benchmark" / task
         tiny.save_photo(folder / ("images/1.png" if n % 2 else "1.jpg"), 100 + n)
         write_text(folder / "1.txt", "".join(lines))
+
+
+def _vhtest(mirror):
+    """Each mode has five rows about three images."""
+    folder = mirror / "vhtest/Benchmark"
+    for number, (mode, (question, rephrased, answers)) in enumerate(VHTEST.items()):
+        asked, yes_no = [], []
+        for n, name in enumerate(["dog", "cat", "car", "cup", "bed"]):
+            image = f"{mode}_{n // 2}.png"
+            answer = answers[n % 2].format(name) if mode != "counting" else answers[n % 2]
+            asked.append([image, question.format(name), answer])
+            yes_no.append([image, rephrased.format(name), "yn"[n % 2]])
+            if n % 2 == 0:
+                save_colour(folder / "Images" / mode / image, 3 * number + n // 2)
+        header = ["Image", "Question", "Reference_Answer"]
+        save_workbook(folder / f"OEQ_Benchmark/{mode}.xlsx", [header, *asked])
+        header = [["Image", "image_path"][number % 2], "yes_or_no_question"]
+        header.append("yes_or_no_ground_truth")
+        save_workbook(folder / f"YNQ_Benchmark/{mode}.xlsx", [header, *yes_no])
+
+
+def save_colour(path, number):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", (48, 40), (number * 37 % 256, number * 101 % 256, number // 256)).save(path)
+
+
+def save_workbook(path, lines):
+    book = Workbook()
+    for line in lines:
+        book.active.append(line)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    book.save(path)
 
 
 def zipped(folder, archive, inside="."):

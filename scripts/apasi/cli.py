@@ -126,10 +126,18 @@ def _add_score(commands: Any) -> None:
     )
     score.add_argument("--parser", help="pope: llava or apasi; amber: exact or first-word")
     score.add_argument("--version", help="mmbench: 1.1, 1.0 or 20230712")
-    score.add_argument("--judge", metavar="MODEL", help="for mmvet, llava-bench and mmbench")
+    score.add_argument(
+        "--judge", metavar="MODEL", help="for mmvet, llava-bench, mmbench and vhtest"
+    )
     score.add_argument("--judge-url", metavar="URL", help="default: OpenAI's")
     score.add_argument("--judge-key-variable", metavar="NAME", help="the variable with its key")
     score.add_argument("--runs", type=int, choices=range(1, 11), metavar="N", help="of the judge")
+    score.add_argument(
+        "--sheet", dest="sheets", action="append", metavar="FILE", help="vhtest: people's marks"
+    )
+    score.add_argument(
+        "--write-sheet", type=Path, metavar="DIR", help="vhtest: write a sheet for people to mark"
+    )
     score.set_defaults(command=_score)
 
 
@@ -138,7 +146,7 @@ def _score(options: argparse.Namespace) -> None:
 
     settings = {
         key: vars(options)[key]
-        for key in ("normaliser", "parser", "version", "runs", "without_sentence")
+        for key in ("normaliser", "parser", "version", "runs", "without_sentence", "sheets")
     }
     judge = {
         "model": options.judge,
@@ -146,7 +154,7 @@ def _score(options: argparse.Namespace) -> None:
         "key_variable": options.judge_key_variable,
     }
     given = options.benchmark, options.answers, options.mirror
-    print(json.dumps(score_files(*given, settings, judge, options.records)))
+    print(json.dumps(score_files(*given, settings, judge, options.records, options.write_sheet)))
 
 
 def _table(options: argparse.Namespace) -> None:
@@ -192,7 +200,7 @@ def _job(options: argparse.Namespace) -> None:
     if options.ranks:
         spec.hints["ranks"] = options.ranks
     if options.as_rank:
-        from apasi.train.stage import train_as_rank
+        from apasi.train.launcher import train_as_rank
 
         train_as_rank(spec)
     elif options.shards is None:

@@ -138,13 +138,17 @@ class Benchmark(ABC):
     def _name(self, metric: str, category: str) -> str:
         return metric if category == WHOLE else f"{metric}/{category}"
 
-    def marked_by(self, rows: list[Record]) -> str | None:
-        """Who or what judged these rows, if no model did."""
+    def marked_by(self) -> str | None:
+        """Who or what judges its answers, if no model does."""
         return None
 
     def notes(self) -> list[str]:
         """What a reader must know to compare its scores."""
         return []
+
+    def notes_on(self, rows: list[Record]) -> list[str]:
+        """The same, and whatever holds only of these marked rows."""
+        return self.notes()
 
     def save_submission(self, rows: list[Record], folder: Path) -> None:  # noqa: B027
         """For a benchmark that only its server can score."""

@@ -33,6 +33,8 @@ def list_photos(spec: Spec) -> None:
         "opera-500": paper.opera,
         "benchmark": benchmark_photos.entries,
         "triples": pictures.of_side,
+        "vhtest": pictures.of_vhtest,
+        "own triples": pictures.of_own_file,
     }
     entries = sets[spec.settings["source"]](spec)
     # Samples can share a photo, which two threads must not download at once.

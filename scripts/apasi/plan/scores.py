@@ -1,6 +1,10 @@
 """The spec of one benchmark's scores, for a study and for `apasi score` alike."""
 
+from functools import cache
+from pathlib import Path
+
 from apasi import benchmarks
+from apasi.benchmarks.sheet import SHEET, read_marks
 from apasi.plan import sources
 from apasi.plan.specs import Plan
 from apasi.records.files import Record
@@ -12,14 +16,33 @@ def plan_score(
 ) -> Spec:
     """`inputs` are its questions or labels, and any answers."""
     benchmark = benchmarks.load(name, settings)
-    model = (settings["judge"] or judge["model"]) if benchmark.uses_judge else None
-    inputs = inputs | sources.inputs(plan, benchmark.scoring_files(judged=bool(model)))
+    sheets = _sheets(plan, settings.get("sheets", []))
+    settings = {key: value for key, value in settings.items() if key != "sheets"}
+    model = (settings["judge"] or judge["model"]) if benchmark.uses_judge and not sheets else None
+    inputs = inputs | sheets | sources.inputs(plan, benchmark.scoring_files(judged=bool(model)))
     if normaliser := benchmark.normaliser():
         inputs |= sources.language_data(plan, normaliser)
     # The judge's name decides the score; its address, which may change with every launch, does not.
     endpoint = {key: value for key, value in judge.items() if key != "model"}
     settings = settings | {"benchmark": name, "judge": model}
     return plan.add("score", settings, inputs, {"judge": endpoint})
+
+
+def _sheets(plan: Plan, named: str | list[str]) -> dict[str, Input]:
+    """People's marks enter the key by their content, whatever their names and order."""
+    paths = (
+        Path(name).expanduser().absolute()
+        for name in ([named] if isinstance(named, str) else named)
+    )
+    sheets = {f"{SHEET} {file.identity}": file for file in map(plan.own_file, paths)}
+    _check(tuple(sheets.values()))
+    return sheets
+
+
+@cache
+def _check(sheets: tuple[Input, ...]) -> None:
+    """Before anything is queued, and once for all of a study's scores."""
+    read_marks(Path(sheet.path) for sheet in sheets)
 
 
 def unjudged(specs: list[Spec]) -> str | None:

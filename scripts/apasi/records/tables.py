@@ -44,6 +44,21 @@ def check_size(path: Path, size: int) -> None:
         raise UserError(f"{path} is over {LARGEST_FILE >> 20} MB. Check that it is the right file.")
 
 
+def as_text(value: object) -> str:
+    """A value of JSON's as a person would write it in a cell."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    # No file can hold half a character, which JSON can spell.
+    return "" if value != value else _shown(value).encode(errors="replace").decode()  # NaN
+
+
+def _shown(cell: object) -> str:
+    """As a spreadsheet shows it, so a count that is stored as 4.0 is 4."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else str(cell)
+
+
 def _name(field: str) -> str:
     return re.sub(r"[\s-]+", "_", field.strip().lower())
 
@@ -73,7 +88,7 @@ def _cells(path: Path) -> Iterator[list[str]]:
         raise UserError(
             f"{path} is not an xlsx workbook ({error}). Unpack or save it anew."
         ) from error
-    return (["" if cell is None else str(cell) for cell in row] for row in rows)
+    return (list(map(_shown, row)) for row in rows)
 
 
 def _below_header(

@@ -8,12 +8,14 @@ import platformdirs
 from apasi import benchmarks, jobs
 from apasi.benchmarks.base import Benchmark
 from apasi.benchmarks.mmbench import MMBench
+from apasi.benchmarks.sheet import write_sheet
 from apasi.errors import UserError
 from apasi.plan import sources
 from apasi.plan.defaults import defaults_of, schema
 from apasi.plan.mirror import load_mirror
 from apasi.plan.scores import plan_score
 from apasi.plan.specs import Plan
+from apasi.plan.triples import workbooks
 from apasi.progress import log
 from apasi.records import locks
 from apasi.records.files import Record, write_jsonl
@@ -23,8 +25,10 @@ from apasi.records.tables import read_rows
 from apasi.scoring.stage import scored
 
 OPERA_LABELS = "chair/gt_objects_opera_500.json"
-# The official scorer takes answers that were reduced to Yes and No beforehand.
-AS_OFFICIAL = {"amber": {"parser": "exact"}}
+AS_OFFICIAL: dict[str, Record] = {
+    "amber": {"parser": "exact"},  # its scorer takes answers that were reduced to Yes and No
+    "vhtest": {"tags": False, "official": True},
+}
 
 
 def score_files(
@@ -34,6 +38,7 @@ def score_files(
     options: Record,
     judge: Record,
     records: Path | None,
+    sheet_folder: Path | None = None,
 ) -> Record:
     """`options` and `judge` are settings of the benchmark and the judge, None where not given."""
     settings, judge = _settings(name, options), _judge(_given(judge))
@@ -42,6 +47,8 @@ def score_files(
         raise UserError("A file of answers is named twice. Name each once.")
     if records:
         _check_writable(records, paths)
+    if sheet_folder:
+        _check_sheet_folder(sheet_folder, benchmark)
     answers = {str(path): benchmark.read(path) for path in paths}
     found = [answer for part in answers.values() for answer in part]
     if not found:
@@ -65,6 +72,9 @@ def score_files(
         log.warning("%s", note)
     if records:
         write_jsonl(records, rows)
+    if sheet_folder:
+        sheet = write_sheet(rows, sheet_folder)
+        log.warning("%s", f"The sheet is {sheet}." if sheet else "No open answer lacks a mark.")
     metrics = scores["metrics"]
     bounds = {
         f"{name}_{end}": metric[end]
@@ -80,13 +90,25 @@ def _given(options: Record) -> Record:
 
 
 def _check_writable(records: Path, answers: list[Path]) -> None:
-    folder = next(filter(Path.exists, records.resolve().parents))
     is_input = any(records.resolve().is_relative_to(path.resolve()) for path in answers)
-    if is_input or records.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+    if is_input or records.is_dir() or not _is_writable(records.resolve().parent):
         raise UserError(
             f"--records {records} is a folder, among the answers, or in no folder that you can "
             "write in. Name a new file."
         )
+
+
+def _check_sheet_folder(folder: Path, benchmark: Benchmark) -> None:
+    if not benchmark.on_triples:
+        raise UserError("Only vhtest has sheets. Leave out --write-sheet.")
+    if not _is_writable(folder.resolve()):
+        raise UserError(f"--write-sheet {folder} is no folder that you can write in. Name one.")
+
+
+def _is_writable(folder: Path) -> bool:
+    """Or can be made."""
+    nearest = next(filter(Path.exists, [folder, *folder.parents]))
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 
 def _judge(given: Record) -> Record:
@@ -113,6 +135,8 @@ def _settings(name: str, options: Record) -> Record:
 
 def _labels(plan: Plan, benchmark: Benchmark, ids: set[str], options: Record) -> dict[str, Input]:
     """Those that the answers' ids point to, where a benchmark has several sets."""
+    if benchmark.on_triples:
+        return workbooks(plan)
     if benchmark.on_splits:
         vocabulary = {"vocabulary": sources.vocabulary(plan, "coco")}
         return vocabulary | _chair_labels(plan, ids, benchmark.settings["normaliser"])

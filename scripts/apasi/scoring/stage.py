@@ -54,8 +54,8 @@ def scored(
         )
     metrics |= {name: dict.fromkeys(("value", "low", "high"), n) for name, n in counts.items()}
     if benchmark.uses_judge:
-        metrics["judge"] = {"value": benchmark.marked_by(rows) or _judge_name(rows, name)}
-    return rows, {"n": len(rows), "metrics": metrics, "notes": benchmark.notes()}
+        metrics["judge"] = {"value": benchmark.marked_by() or _judge_name(rows, name)}
+    return rows, {"n": len(rows), "metrics": metrics, "notes": benchmark.notes_on(rows)}
 
 
 def _counts(rows: list[Record]) -> dict[str, int]:
@@ -63,6 +63,7 @@ def _counts(rows: list[Record]) -> dict[str, int]:
     flags = {
         "n_empty": [not row["text"].strip() for row in rows if "text" in row],
         "n_unparsed": [row["unparsed"] for row in rows if "unparsed" in row],
+        "n_no_rule": [row["no_rule"] for row in rows if "no_rule" in row],
         "n_cut_off": [not row["finished"] for row in rows if "finished" in row],
     }
     return {name: sum(found) for name, found in flags.items() if found}
