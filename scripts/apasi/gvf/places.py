@@ -103,7 +103,7 @@ def _place(rule: Rule, reference: Reading, fact: Fact, text: str) -> Place:
 
 
 def _count(reference: Reading, fact: Fact, text: str) -> Place:
-    """ "There is" already says one, so the place takes in the verb."""
+    """The place takes in the verb, since "There is" already says one."""
     true = sorted(map(int, reference.accepted))
     near = {count + step for count in true for step in _NEAR_COUNTS if count + step >= 0}
     false = sorted(near.union(_USUAL_COUNTS).difference(true))

@@ -21,7 +21,7 @@ _SCENERY = re.compile(
     r"\b(?:against|next to|beside|behind|in front of|surrounded by|on an?|near an?|than)\b"
     r"(?: (?!(?:is|are|has|have|appears?|looks?)\b)[\w'-]{1,30}){1,8}"
 )
-_BACKGROUND = re.compile(r"\b\w{1,20} background\b|\bbackground is(?: \w{1,20}){1,2}")
+_BACKGROUND = re.compile(r"\b\w{1,20} background\b(?! is)|\bbackground is(?: \w{1,20}){1,2}")
 _PART = re.compile(r" (?:points?|sides?|corners?|edges?|tips?|arms?)\b")
 _OR = re.compile(r"(?:[ -]shaped)?[ ,(]{0,3}(?:or\b[a-z -]{0,30}|/ ?)")
 _GLOSS = re.compile(r" ?\((?!and\b|with\b|plus\b)[a-z -]{0,30}")

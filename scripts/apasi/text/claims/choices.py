@@ -26,7 +26,8 @@ _OR = re.compile(r",? \(?or (?:to )?(?:the )?| ?/ ?")
 def listed_choices(question: str) -> list[str]:
     listed = LISTED.search(question)
     choices = [choice.strip() for choice in listed[1].split(",")] if listed else []
-    return choices if all(map(WORD.search, choices)) else []
+    named = (WORD.search(lowered(choice).removesuffix(_PLANE)) for choice in choices)
+    return choices if all(named) else []
 
 
 class Choices(Rule):

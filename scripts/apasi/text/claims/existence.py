@@ -3,7 +3,7 @@
 import re
 
 from apasi.text.claims.facts import Fact, Rule
-from apasi.text.claims.nouns import head, singular
+from apasi.text.claims.nouns import PREPOSITION, head, singular
 from apasi.text.claims.wording import (
     IN_PICTURE,
     NEGATION,
@@ -28,6 +28,8 @@ _SAME = {
     **{"fridge": "refrigerator", "motorbike": "motorcycle", "doughnut": "donut", "dryer": "drier"},
 }
 _THERE_IS = re.compile(r"\bthere(?:'s| is| are| (?:appears?|seems?) to be) +(?:only )?([\w-]+)")
+_THERE = re.compile(r"\W*there(?:'s| is| are) ")
+_PLACING = re.compile(rf"\b(?!of\b){PREPOSITION}\b")
 _NONE = re.compile(r"\bthere(?:'s| is| are) (?:none|no such)\b|^ *(?:none|nothing) *$")
 _NO = re.compile(
     r"\b(no)\b(?! (?:other|more|doubt|one)\b)|\bwithout\b"
@@ -85,12 +87,8 @@ class Existence(Rule):
 
     def _denial(self, clause: str, opens: bool) -> tuple[int, int] | None:
         whole = len(clause) - len(clause.lstrip()), len(clause.rstrip())
-        if no := _NO.search(clause):
-            lead, rest = WORD.findall(clause, 0, no.start()), WORD.findall(clause, no.end())
-            # An opening "There is no" may call the object by another name.
-            opening = opens and lead in (["there", "is"], ["there", "are"], ["there", "s"])
-            if opening or self._names_subject(rest[: _REACH + 1]):
-                return no.span(1) if no[1] else whole
+        if (no := _NO.search(clause)) and self._is_denied(clause, no, opens):
+            return no.span(1) if no[1] else whole
         if unseen := _UNSEEN.search(clause):
             # Not where only a part is unseen: "the dog's tail is not visible".
             lead = WORD.findall(clause, 0, unseen.start())
@@ -99,6 +97,15 @@ class Existence(Rule):
         mistaken = re.search(r"(?:\bis not|isn't) an? ((?:\w+ )?\w+) *$", clause)
         is_other = mistaken and mistaken[1] == self.subject
         return whole if is_other or _NONE.search(clause) else None
+
+    def _is_denied(self, clause: str, no: re.Match[str], opens: bool) -> bool:
+        """Not the bench in "There is no cat on the bench"."""
+        denied, *places = _PLACING.split(clause[no.end() :])
+        if self._names_subject(WORD.findall(denied)[: _REACH + 1]):
+            return True
+        # An opening "There is no" may call the object by another name.
+        is_opening = opens and _THERE.fullmatch(clause, 0, no.start())
+        return bool(is_opening) and not self._names_subject(WORD.findall(" ".join(places)))
 
     def _names_subject(self, words: list[str]) -> bool:
         return any(_stem(word) == self._noun for word in words)

@@ -16,7 +16,8 @@ _FRAME = re.compile(rf"\b(?:{_TEXT}|reads?|says?|spells?|written|see)\b|^\W*It(?
 _OPENS_FRAME = re.compile(
     rf"\W*(?:It\b|(?:[Tt]he|This|In)\b.{{0,120}}?\b(?:{_TEXT}|reads?|says?)\b)"
 )
-_SAYS = re.compile(r"\b(?:reads?|says?|spells?(?: out)?|spel(?:led|t)|(?:the|an?) word)\b:? +")
+_SAYS = re.compile(r"\b(?:reads?|says?|spells?(?: out)?|spel(?:led|t))\b:? +")
+_THE_WORD = re.compile(r"\bword:? (?!in\b|is\b)(\S+)")
 _IS = re.compile(
     r"(?<!that )(?<!which )(?:\bis|\bare|'s(?<=It's)|\b(?:appears?|seems?) to be)\b:? +"
     r"(?!(?:written|shown|displayed|printed|in|on)\b)"
@@ -85,11 +86,10 @@ def _after_verb(text: str) -> tuple[int, int]:
     sentence = first_sentence(text)
     if not _OPENS_FRAME.match(sentence):
         return 0, len(text)
-    says = list(_SAYS.finditer(sentence, len("the ")))
-    says = [verb for verb in says if not _IS.search(sentence, verb.end(), verb.end() + 40)]
-    verb = says[-1] if says else _IS.search(sentence)
+    verb = _SAYS.search(sentence) or _IS.search(sentence)
     if not verb:
-        return 0, len(text)
+        named = _THE_WORD.search(sentence)
+        return named.span(1) if named else (0, len(text))
     place = re.compile(IN_PICTURE).search(sentence, verb.end())
     return verb.end(), place.start() if place else len(sentence)
 

@@ -16,7 +16,8 @@ _PLACES = {
     **dict.fromkeys(["bottom", "lower", "bottommost", "lowermost"], "bottom"),
 }
 _PLACE = re.compile(
-    rf"\b(?:(?P<ordinal>{any_of(ORDINALS)})(?: \w{{1,20}}){{0,2}} (?:from|on) the )?"
+    rf"\b(?:(?P<ordinal>{any_of(ORDINALS)})(?! {SUPERLATIVE})"
+    r"(?: (?!is\b)\w{1,20}){0,2} (?:from|on) the )?"
     rf"(?P<place>{any_of(_PLACES)})\b(?P<other> or (?:(?:on|in|at|to) )?(?:the )?"
     rf"(?P<instead>{any_of(_PLACES)})\b)?"
 )

@@ -100,10 +100,10 @@ class Contest:
         mentions = self.mentions(text)
         starts = [mention.span.start for mention in mentions]
         # A name may itself hold a relation or a negation: "the left cup".
-        nameless = blanked(text, [mention.span for mention in mentions])
+        nameless = blanked(text, [mention.span for mention in mentions], filler="_")
         votes = []
-        for start, end in clauses(nameless.replace("  ", " _")):
-            named = mentions[bisect_left(starts, start - 1) : bisect_left(starts, end)]
+        for start, end in clauses(nameless):
+            named = mentions[bisect_left(starts, start) : bisect_left(starts, end)]
             if named and not _PREAMBLE.match(text, start):
                 votes.append(self._vote(nameless[start:end], start, named))
         return [vote for vote in votes if vote]

@@ -127,7 +127,7 @@ def _checked(clause: str) -> tuple[str | None, str]:
 
 
 def _is_predicate(previous: str, shape: str) -> bool:
-    """ "... a triangle" and "... round" are, but not "above a triangle" or "the red triangle"."""
+    """Of "... a triangle" and "... round", not of "above a triangle" or "the red triangle"."""
     if re.fullmatch(rf"the|than|{PREPOSITION}", previous):
         return False
     is_noun = shape in SHAPES.names and shape not in ("round", "square", "oval")
