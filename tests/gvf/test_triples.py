@@ -142,6 +142,9 @@ def test_a_workbook_is_read_as_text_and_an_unknown_header_is_named(tmp_path, vht
     assert [(r["photo"], r["answer"]) for r in rows if r["form"] == "open"] == [
         ("counting/a.png", "4")
     ]
+    save_workbook(path, [["Image", "Question", "Reference_Answer"], ["a.png", None, 4]])
+    with pytest.raises(UserError, match="Every row of"):
+        official.read_workbooks(files)
     save_workbook(path, [["Image", "Question", "Truth"], ["a.png", "How many?", 4]])
     with pytest.raises(UserError, match=r"counting\.xlsx has no column named reference_answer"):
         official.read_workbooks(files)

@@ -134,6 +134,7 @@ def filled_in(sheet, mark):
     book = load_workbook(sheet)
     for line in book.active.iter_rows(min_row=2):
         line[-1].value = mark(*(cell.value for cell in line[2:-1]))
+    book.create_sheet("Notes", 0).append(["Marked on Monday"])
     book.save(sheet)
     return str(sheet)
 

@@ -26,7 +26,7 @@ def read_rows(path: Path, id_names: Collection[str]) -> list[Record]:
     A JSON object of ids gives rows of `id`, with `text` or the fields of each value.
     """
     if zipfile.is_zipfile(path):
-        rows = _below_header([_cells(path)], id_names, path)
+        rows = _below_header(_worksheets(path), id_names, path)
     else:
         check_size(path, path.stat().st_size if path.is_file() else 0)
         if JSON_START.match(text := read_text(path)):
@@ -76,19 +76,20 @@ def _from_json(text: str, id_names: Collection[str], path: Path) -> list[Any]:
     return [{"id": key} | (v if isinstance(v, dict) else {"text": v}) for key, v in found.items()]
 
 
-def _cells(path: Path) -> Iterator[list[str]]:
+def _worksheets(path: Path) -> Iterator[Iterator[list[str]]]:
+    """The cells of each. A later one is read only if it is asked for."""
     import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(member.file_size for member in archive.infolist()))
         book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-        rows = list(book.worksheets[0].values)
+        for sheet in book.worksheets:
+            yield iter([list(map(_shown, row)) for row in sheet.values])
     except (KeyError, OSError, SyntaxError, ValueError, zipfile.BadZipFile) as error:
         raise UserError(
             f"{path} is not an xlsx workbook ({error}). Unpack or save it anew."
         ) from error
-    return (list(map(_shown, row)) for row in rows)
 
 
 def _below_header(

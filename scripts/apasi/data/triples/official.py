@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from apasi.data.triples.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
 from apasi.data.triples.rows import OPEN, YES_NO, triple
+from apasi.errors import UserError
 from apasi.progress import log
 from apasi.records.files import Record
 from apasi.records.source import GITHUB
@@ -23,7 +24,12 @@ WORKBOOKS = {
 
 def read_workbooks(files: Mapping[str, Path]) -> list[Record]:
     """`files` has a path for each role of WORKBOOKS."""
-    return [row for role in WORKBOOKS for row in _rows(files[role], *role.split())]
+    found = []
+    for role in WORKBOOKS:
+        if not (rows := list(_rows(files[role], *role.split()))):
+            raise UserError(f"Every row of {files[role]} has an empty cell. Use the official file.")
+        found += rows
+    return found
 
 
 def _rows(file: Path, form: str, mode: str) -> Iterator[Record]:
