@@ -6,7 +6,9 @@ import pytest
 import torch
 
 import oracles
-from apasi.engine import forward, generation, slots
+from apasi.engine import forward, generation, plain, slots
+from apasi.engine.asking import Draft
+from apasi.engine.decoding import Decoding, sampled
 from apasi.engine.device import Device
 from apasi.engine.generation import Generator, Request
 from apasi.engine.model import Model
@@ -41,6 +43,24 @@ def test_tokens_equal_generate_alone_batched_and_in_any_order(any_folder, photos
         order = random.Random(count).sample(range(len(requests)), len(requests))
         shuffled = tokens(model, [requests[n] for n in order], slots=count)
         assert shuffled == [expected[n] for n in order]
+
+
+@pytest.mark.gpu_check
+def test_sampled_answers_do_not_depend_on_their_company(any_folder, photos):
+    model, requests = Model.load(any_folder), mixed_requests(photos)[4:]
+    ours = tokens(model, requests, slots=2, temperature=0.8)
+    assert sum(a != b for a, b in zip(ours, tokens(model, requests), strict=True)) > 3
+    # generate() draws with the same lots, in other batches.
+    drafts = [Draft(model, number, request) for number, request in enumerate(requests)]
+    list(plain.written(model, drafts[::-1], 5, Decoding(temperature=0.8)))
+    assert ours == [draft.new for draft in drafts]
+
+
+def test_sampling_follows_the_softmax():
+    logits, count = torch.tensor([0.3, -torch.inf, 0.0, 0.5, -9.0]), 10_000
+    drawn = sampled(logits.expand(count, -1), 0.2, torch.arange(count) / count)
+    shares = drawn.bincount(minlength=5) / count
+    torch.testing.assert_close(shares, (logits / 0.2).softmax(0), atol=2e-4, rtol=0)
 
 
 def test_a_models_own_decoding_settings_change_no_answer(any_folder, photos, tmp_path):
@@ -183,8 +203,7 @@ def test_the_self_check_stops_a_wrong_engine(folder, photos, fault, monkeypatch)
     real_mask, real_pack = forward.tree_mask, generation.pack
 
     def branches_see_each_other(row, as_blocks):
-        row.branch.zero_()
-        row.tree.zero_()
+        row.end.fill_(2**30)
         return real_mask(row, as_blocks)
 
     def positions_skip(model, trees):

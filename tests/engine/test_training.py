@@ -262,7 +262,7 @@ def test_the_self_check_of_training(folder, photos, monkeypatch):
     fast.check(pairs, [0, 1, 2], pairs.model.compiles)
     real = forward.tree_mask
     monkeypatch.setattr(
-        forward, "tree_mask", lambda row, as_blocks: (row.branch.zero_(), real(row, as_blocks))[1]
+        forward, "tree_mask", lambda row, as_blocks: (row.end.fill_(2**30), real(row, as_blocks))[1]
     )
     with pytest.raises(UserError, match="In training, the engine disagrees"):
         fast.check(pairs, [0, 1, 2], pairs.model.compiles)

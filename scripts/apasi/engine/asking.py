@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from apasi.engine.model import Model
+from apasi.records.draws import generator
 from apasi.records.photos import Photo
 
 CONTEXT_TOKENS = 4
@@ -33,6 +35,13 @@ class Draft:
         self.model, self.number, self.request = model, number, request
         self.start = model.answer_ids(request.start, finished=False) if request.start else []
         self.new: list[int] = []
+
+    @cached_property
+    def lots(self) -> list[float]:
+        """One for each token, if it is sampled."""
+        request = self.request
+        rng = generator("sample", request.photo.sha256 if request.photo else "", request.prompt)
+        return [rng.random() for _ in range(request.max_new_tokens)]
 
     def add(self, token: int) -> bool:
         """Whether the answer ends with this token."""

@@ -25,14 +25,14 @@ _flex_for_one_shape = torch.compile(flex_attention, dynamic=False)
 
 
 def tree_mask(row: Row, as_blocks: bool) -> BlockMask | Tensor:
-    tree, branch, cells = row.tree, row.branch, len(row.ids)
+    end, cells = row.end, len(row.ids)
 
     def sees(_batch: Any, _head: Any, q: Tensor, k: Tensor) -> Tensor:
-        return (k <= q) & (tree[q] == tree[k]) & ((branch[k] == 0) | (branch[k] == branch[q]))
+        return (k <= q) & (q < end[k])
 
     if as_blocks:
-        return create_block_mask(sees, 1, None, cells, cells, device=tree.device)
-    every = torch.arange(cells, device=tree.device)
+        return create_block_mask(sees, 1, None, cells, cells, device=end.device)
+    every = torch.arange(cells, device=end.device)
     return sees(0, 0, every[:, None], every)[None, None]
 
 

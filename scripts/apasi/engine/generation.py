@@ -1,4 +1,4 @@
-"""Greedy answers to any mix of requests. A slot is refilled as soon as its answer ends."""
+"""Answers to any mix of requests. A slot is refilled as soon as its answer ends."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import torch
 
 from apasi.engine import plain, selfcheck
 from apasi.engine.asking import Answer, Draft, Request
+from apasi.engine.decoding import Decoding
 from apasi.engine.device import Device
 from apasi.engine.families.base import Picture
 from apasi.engine.model import Model
@@ -43,10 +44,10 @@ class _Group:
 
 class Generator:
     def __init__(
-        self, model: Model, vision: Vision, slots: int | None = None, repetition_penalty: float = 1
+        self, model: Model, vision: Vision, slots: int | None = None, **decoding: float
     ) -> None:
         self.model, self.vision = model, vision
-        self.most_slots, self.repetition_penalty = slots, repetition_penalty
+        self.most_slots, self.decoding = slots, Decoding(**decoding)
         self.slots: Slots | None = None
         self.check_first = model.on_gpu
 
@@ -63,7 +64,7 @@ class Generator:
         if self.model.is_fast:
             ended = self._written(drafts, progress)
         else:
-            ended = plain.written(self.model, drafts, self.most_slots, self.repetition_penalty)
+            ended = plain.written(self.model, drafts, self.most_slots, self.decoding)
         for draft in progress.over(ended):
             yield draft.number, draft.answer()
 
@@ -106,7 +107,7 @@ class Generator:
             self.slots = None  # frees its memory before that is measured
             room = -(-(tokens + SPARE_TOKENS) // GPU_BLOCK) * GPU_BLOCK
             count = min(answers, self.most_slots or slots_that_fit(self.model, room))
-            self.slots = Slots(self.model, count, room, self.repetition_penalty)
+            self.slots = Slots(self.model, count, room, self.decoding)
 
     def _run(
         self, waiting: deque[_Group], coming: Iterator[_Group], progress: Progress
@@ -140,7 +141,8 @@ class Generator:
             if len(free) >= slots.count / REFILLS_A_CACHE:
                 while free and (held or next_fits()):
                     if prefilled:
-                        prefilled = slots.fill_from(taken := free[: len(held)], prefilled)
+                        slots.give_lots(taken := free[: len(held)], held)
+                        prefilled = slots.fill_from(taken, prefilled)
                     else:
                         groups = take_row(len(free))
                         held = [draft for group in groups for draft in group.drafts]
@@ -166,6 +168,7 @@ class Generator:
             self.check_first = False
             requests = [draft.request for draft in drafts[: len(taken)]]
             selfcheck.check_slots(self.model, slots, taken, row, requests)
+        slots.give_lots(taken, drafts)
         return slots.fill(taken, row)
 
     def _row(self, groups: list[_Group]) -> Row:

@@ -30,7 +30,7 @@ class Model:
         self.end_ids = self.family.end_ids()
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
-        # Decoding is greedy, whatever sampling or penalty the model comes with.
+        # Whatever sampling or penalty the model comes with is left out.
         network.generation_config = transformers.GenerationConfig(
             bos_token_id=self.tokenizer.bos_token_id,
             eos_token_id=list(self.end_ids),
@@ -67,7 +67,9 @@ class Model:
         precision: str = "fp32",
         processor_options: Record | None = None,
         adapter: Path | None = None,
+        weights: Path | None = None,
     ) -> Self:
+        """`weights` is a folder of the same model with every weight trained."""
         check_device(precision)
         transformers.logging.disable_progress_bar()
         try:
@@ -76,7 +78,7 @@ class Model:
             options = family.processor_options | (processor_options or {})
             processor = family.load_processor(folder, options)
             network = transformers.AutoModelForImageTextToText.from_pretrained(
-                folder,
+                weights or folder,
                 dtype=DTYPES[precision],
                 device_map=best_device(),
                 use_safetensors=True,
@@ -85,7 +87,7 @@ class Model:
             model = cls(network, processor)
         except (ImportError, OSError, SafetensorError, ValueError) as error:
             raise UserError(
-                f"Cannot load the model in {folder.resolve()}: {error}\n"
+                f"Cannot load the model in {(weights or folder).resolve()}: {error}\n"
                 "Set `model` to an image-text model that transformers loads, with safetensors."
             ) from error
         _check_options(model, options)
@@ -102,7 +104,10 @@ class Model:
     @classmethod
     def of_spec(cls, spec: Spec) -> Self:
         precision, options = spec.settings["precision"], spec.settings["processor"]
-        return cls.load(spec.path("model"), precision, options, spec.optional_path("adapter"))
+        tuned = spec.optional_path("adapter"), spec.optional_path("weights")
+        model = cls.load(spec.path("model"), precision, options, *tuned)
+        model.family.template = spec.settings.get("template", "")
+        return model
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)

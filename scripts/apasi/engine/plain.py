@@ -5,11 +5,13 @@ from itertools import groupby
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 import transformers
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from apasi.engine.asking import Draft, Request
+from apasi.engine.decoding import Decoding, sampled
 from apasi.engine.forward import logps_of
 from apasi.engine.model import Model
 
@@ -41,7 +43,6 @@ def inputs_of(model: Model, requests: list[Request], tails: list[list[int]]) -> 
     return inputs.to(model.device, model.dtype)
 
 
-@torch.no_grad()
 def logits(model: Model, request: Request, answer: list[int]) -> Tensor:
     """Those that predict each token of an answer that follows the request's start."""
     inputs = inputs_of(model, [request], [Draft(model, 0, request).start + answer])
@@ -56,7 +57,7 @@ def logps(model: Model, request: Request, answer: list[int]) -> Tensor:
 
 
 def written(
-    model: Model, drafts: list[Draft], batch: int | None, repetition_penalty: float
+    model: Model, drafts: list[Draft], batch: int | None, decoding: Decoding
 ) -> Iterator[Draft]:
     """Each draft once it has ended. A processor wants a photo for all of a batch or for none."""
     size = batch or BATCH
@@ -64,11 +65,11 @@ def written(
     for _, alike in groupby(order, lambda draft: draft.request.photo is None):
         group = list(alike)
         for first in range(0, len(group), size):
-            _write(model, part := group[first : first + size], repetition_penalty)
+            _write(model, part := group[first : first + size], decoding)
             yield from part
 
 
-def _write(model: Model, drafts: list[Draft], repetition_penalty: float) -> None:
+def _write(model: Model, drafts: list[Draft], decoding: Decoding) -> None:
     inputs = inputs_of(model, [d.request for d in drafts], [d.start for d in drafts])
     ended = [False] * len(drafts)
 
@@ -77,13 +78,18 @@ def _write(model: Model, drafts: list[Draft], repetition_penalty: float) -> None
             ended[row] = ended[row] or drafts[row].add(token)
         return torch.tensor(ended, device=ids.device)
 
+    def draw(ids: Tensor, scores: Tensor) -> Tensor:
+        """Leaves greedy search only the sampled token. An answer that has ended takes any."""
+        lots = scores.new_tensor([d.lots[min(len(d.new), len(d.lots) - 1)] for d in drafts])
+        return F.one_hot(sampled(scores, decoding.temperature, lots), scores.shape[1]).log()
+
     penalty = transformers.RepetitionPenaltyLogitsProcessor(
-        float(repetition_penalty), prompt_ignore_length=inputs["input_ids"].shape[1]
+        float(decoding.repetition_penalty), prompt_ignore_length=inputs["input_ids"].shape[1]
     )
     model.network.generate(
         **inputs,
         max_new_tokens=max(draft.request.max_new_tokens for draft in drafts),
         eos_token_id=None,
-        logits_processor=[penalty],
+        logits_processor=[penalty, draw] if decoding.temperature else [penalty],
         stopping_criteria=[have_ended],
     )

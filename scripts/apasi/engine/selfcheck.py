@@ -22,6 +22,7 @@ FORCED_TEXT = "There is a dog on the table, and a cat is near the window."
 ANSWERS_CHECKED = 8
 
 
+@torch.no_grad()
 def plain_logps(model: Model, request: Request, answer: list[int]) -> Tensor:
     with attention(model, "sdpa"):
         return plain.logps(model, request, answer)

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn.attention.flex_attention import BlockMask
 from transformers import AttentionInterface, RepetitionPenaltyLogitsProcessor
 
+from apasi.engine.asking import Draft
+from apasi.engine.decoding import Decoding, sampled
 from apasi.engine.forward import Keeper, attend, attention, row_states
 from apasi.engine.model import Model
 from apasi.engine.trees import GPU_BLOCK, Row
@@ -48,11 +50,11 @@ class Prefilled:
 class Slots:
     """`token[slot]` is an answer's newest token. `fill` gives the first, and `step` each next."""
 
-    def __init__(self, model: Model, count: int, room: int, repetition_penalty: float) -> None:
+    def __init__(self, model: Model, count: int, room: int, decoding: Decoding) -> None:
         self.model, self.count, self.room = model, count, room
-        self.penalty = None
-        if repetition_penalty != 1:
-            self.penalty = RepetitionPenaltyLogitsProcessor(repetition_penalty)
+        self.temperature, self.penalty = decoding.temperature, None
+        if decoding.repetition_penalty != 1:
+            self.penalty = RepetitionPenaltyLogitsProcessor(decoding.repetition_penalty)
 
         def zeros(*shape: int, dtype: torch.dtype = torch.long) -> Tensor:
             return torch.zeros(shape, dtype=dtype, device=model.device)
@@ -63,6 +65,7 @@ class Slots:
         self.index = zeros(count)  # where the token's key goes; 0 marks a free slot
         self.position = zeros(count)  # apart from the index, as an image can take fewer positions
         self.written = zeros(count, room)  # the answer's own tokens, which the penalty is on
+        self.lots = zeros(count, room, dtype=torch.float32)  # the first is for the next token
         self.every = torch.arange(count, device=model.device)
         config = model.decoder.config
         self.group = config.num_attention_heads // config.num_key_value_heads
@@ -111,7 +114,7 @@ class Slots:
     def _begin(self, slots: list[int], prefilled: Prefilled) -> Prefilled | None:
         count, chosen = len(slots), self._column(slots)
         paths, position, state = prefilled.paths, prefilled.next_position, prefilled.state
-        token = self.model.network.lm_head(state[:count]).argmax(-1)
+        token = self._next(chosen, self.model.network.lm_head(state[:count]))
         self.state[chosen], self.token[chosen] = state[:count], token
         self.written[chosen] = token[:, None]
         self.index[chosen] = self._column([len(path) for path in paths[:count]])
@@ -120,13 +123,25 @@ class Slots:
             return None
         return Prefilled(prefilled.layers, paths[count:], position[count:], state[count:])
 
+    def _next(self, slots: Tensor, logits: Tensor) -> Tensor:
+        if not self.temperature:
+            return logits.argmax(-1)
+        lots = self.lots[slots]
+        self.lots[slots] = lots.roll(-1, 1)
+        return sampled(logits, self.temperature, lots[:, 0])
+
+    def give_lots(self, slots: list[int], drafts: list[Draft]) -> None:
+        """Before these slots are filled with the first of the drafts."""
+        for slot, draft in zip(slots if self.temperature else [], drafts, strict=False):
+            self.lots[slot, : len(draft.lots)] = self.lots.new_tensor(draft.lots)
+
     def free(self, slot: int) -> None:
         self.index[slot] = 0
 
     def move(self, source: int, target: int) -> None:
         filled = int(self.index[source])
         self.cache[:, :, target, :, :filled] = self.cache[:, :, source, :, :filled]
-        for column in (self.token, self.index, self.position, self.written):
+        for column in (self.token, self.index, self.position, self.written, self.lots):
             column[target] = column[source]
         self.free(source)
 
@@ -167,7 +182,7 @@ class Slots:
         if self.penalty:
             self.written[every, index] = token
             logits = self.penalty(self.written[:used], logits.float())
-        token.copy_(logits.argmax(-1))
+        token.copy_(self._next(every, logits))
         self.position[:used].add_(index > 0)
         index.add_(index > 0)
 

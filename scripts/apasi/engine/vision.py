@@ -1,4 +1,4 @@
-"""Photos as pictures: run through the frozen tower, or read from where that was stored."""
+"""Photos as pictures: run through the tower, or read from where that was stored."""
 
 import copy
 from collections.abc import Iterable, Iterator
@@ -62,8 +62,13 @@ class Vision:
             coming = pool.submit(self._prepare, list(islice(waiting, size)))
             while batch := coming.result():
                 coming = pool.submit(self._prepare, list(islice(waiting, size)))
-                seen = iter(self._look([item for item in batch if "features" not in item]))
+                with torch.no_grad():
+                    seen = iter(self._look([item for item in batch if "features" not in item]))
                 yield from (item if "features" in item else next(seen) for item in batch)
+
+    def trained_pictures(self, photos: list[Photo]) -> list[Picture]:
+        """With gradients, and in one call, since ZeRO-3 needs every rank to make the same calls."""
+        return self._look([self.pixels(photo) for photo in photos])
 
     def _prepare(self, photos: list[Photo]) -> list[dict[str, Tensor]]:
         return [self._read(p) if p.sha256 in self.stored else self.pixels(p) for p in photos]
@@ -73,7 +78,6 @@ class Vision:
         with safe_open(path, "pt") as file:
             return {name.split("/")[1]: file.get_tensor(name) for name in names}
 
-    @torch.no_grad()
     def _look(self, batch: list[dict[str, Tensor]]) -> list[Picture]:
         seen = self.model.fast.look(batch) if batch else []
         return [one | {"ids": item["input_ids"][0]} for one, item in zip(seen, batch, strict=True)]

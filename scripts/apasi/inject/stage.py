@@ -16,7 +16,9 @@ from apasi.records.spec import Spec
 
 
 def blind_completer(model: Model, settings: Record, slots: int | None, work: Path) -> Completer:
-    generator = Generator(model, Vision(model), slots, settings["repetition_penalty"])
+    generator = Generator(
+        model, Vision(model), slots, repetition_penalty=settings["repetition_penalty"]
+    )
 
     def complete(openings: list[Opening]) -> list[str]:
         def completions(missing: list[int]) -> Iterator[tuple[int, str]]:

@@ -1,4 +1,4 @@
-"""The `describe` and `answer` stages: greedy answers, one a photo or one a question."""
+"""The `describe` and `answer` stages: answers, one a photo or one a question."""
 
 from collections.abc import Iterator
 
@@ -27,9 +27,9 @@ def answer_photos(spec: Spec, shard: int, shards: int) -> list[Record]:
             for photo, prompt in (asked[place] for place in missing)
         ]
         model = Model.of_spec(spec)
-        engine = Generator(
-            model, Vision(model, spec.optional_path("features")), spec.hints["slots"]
-        )
+        vision = Vision(model, spec.optional_path("features"))
+        temperature = spec.settings.get("temperature", 0)
+        engine = Generator(model, vision, spec.hints["slots"], temperature=temperature)
         for index, answer in engine.as_they_end(requests, spec.stage):
             yield index, {"text": answer.text.strip(), "finished": answer.finished}
 

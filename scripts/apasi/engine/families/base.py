@@ -20,6 +20,7 @@ class Family:
     processor_options: ClassVar[dict[str, Any]] = {}
     projector: str | None  # the trained module between tower and language model, in `network.model`
     answer_space = ""  # put before an answer that is tokenised alone
+    template = ""  # one of the original LLaVA's, in place of the usual; other families have no use
 
     @classmethod
     def load_processor(cls, folder: Path, options: dict[str, Any]) -> Any:

@@ -10,6 +10,7 @@ SYSTEM = (
     "A chat between a curious user and an artificial intelligence assistant. "
     "The assistant gives helpful, detailed, and polite answers to the user's questions."
 )
+SYSTEMS = {"llava_v1": SYSTEM.replace("user", "human")}  # VHTest asks with this one
 WORD_START = "\u2581"
 
 
@@ -40,7 +41,7 @@ class Vicuna(FastFamily):
         else:
             turn = f"{self.marker}{self._restart['']}\n{prompt} "
         start = self.processor.tokenizer.bos_token + self._restart[""]
-        return f"{start}{SYSTEM} USER: {turn}ASSISTANT:"
+        return f"{start}{SYSTEMS.get(self.template, SYSTEM)} USER: {turn}ASSISTANT:"
 
     def look(self, batch: list[dict[str, Tensor]]) -> list[Picture]:
         return self.over_tiles(self._tower, batch)
