@@ -1,4 +1,4 @@
-# APASI from raw images to scores. config/README.md has the settings, docs/workflow.md the rest.
+# From raw images to scores. config/README.md has the settings, and docs/workflow.md the rest.
 
 import sys
 from pathlib import Path
@@ -20,6 +20,7 @@ include: "rules/launch.smk"
 include: "rules/common.smk"
 include: "rules/fetch.smk"
 include: "rules/apasi.smk"
+include: "rules/gvf.smk"
 include: "rules/evaluate.smk"
 include: "rules/analyses.smk"
 include: "rules/report.smk"

@@ -1,5 +1,15 @@
 # The experiments of the APASI paper (arXiv 2509.11287). docs/experiments.md explains this file.
 
+name: APASI
+study: paper  # which reproduces it
+base: base  # the run of the method itself
+sections: [follow, describe, objects, inject, train, published]  # settings of this method alone
+data: data  # the section whose `source` is the paper's data, or is not
+defaults: {}
+main: [table1]  # made without being asked for, if the study has their runs
+fallback: [chair_s, chair_i]  # for a table none of whose columns the study scores
+caveat:
+
 # Each lies over the study's own `base` run. A study's run of the same name takes its place.
 runs:
   base: {inject: {rates: [0.2]}}

@@ -104,7 +104,7 @@ rule swap:
 
 
 rule train:
-    """DPO on the pairs."""
+    """DPO on the pairs, or GVF's fine-tuning on its examples."""
     input:
         needs,
     output:

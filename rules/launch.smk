@@ -7,7 +7,7 @@ from snakemake.settings.types import DeploymentMethod
 from apasi.cluster import restart, slurm
 from apasi.cluster.checks import models as model_checks
 from apasi.cluster.launch import FrozenLaunch, Launch, targets_in
-from apasi.cluster.requests import shortfall
+from apasi.cluster.requests import check_memory, shortfall
 from apasi.errors import explained
 from apasi.report.layout import clear_outdated, is_current, view_files
 
@@ -38,6 +38,7 @@ onstart:
             endpoint.key()
         if workflow.non_local_exec:
             slurm.fit_to_partition(LAUNCH.site)
+            check_memory(LAUNCH.model_jobs(), LAUNCH.site)
             if short := shortfall(
                 LAUNCH.model_jobs(), LAUNCH.site, workflow.execution_settings.retries
             ):

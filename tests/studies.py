@@ -12,7 +12,7 @@ import tiny
 from apasi import WORKFLOW, jobs
 from apasi.bench.standins import OBJECTS
 from apasi.plan.config import load_study
-from apasi.plan.experiments import PAPER, target_names
+from apasi.plan.experiments import study_file, target_names
 from apasi.plan.specs import Plan
 from apasi.plan.study import plan_study
 from apasi.records.files import write_json, write_text
@@ -52,8 +52,20 @@ def tiny_config(model):
     }
 
 
+def shipped(study):
+    return yaml.safe_load(study_file(study).read_text())
+
+
+def tiny_gvf(model, mirror):
+    config = shipped("gvf") | {"model": str(model), "mirror": str(mirror), "official": False}
+    config |= {"precision": "fp32", "finetune": {"lr": 2e-4, "batch": 23}}
+    evaluate = config["evaluate"]
+    evaluate |= {name: {"max_new_tokens": 4} for name in evaluate["benchmarks"]}
+    return config
+
+
 def tiny_paper(model, mirror):
-    config = yaml.safe_load(PAPER.read_text())
+    config = shipped("paper")
     config |= {"model": str(model), "mirror": str(mirror), "official": False}
     config |= {"precision": "fp32", "describe": {"max_new_tokens": 40}}
     config |= {"inject": {"max_new_tokens": 8}, "execution": {"store_features": False}}

@@ -41,9 +41,9 @@ def test_everything_describes_si_23k_once_and_scores_each_untuned_model_once():
     described = Counter((s.hints["model"], photos(s)) for s in untuned if s.stage == "describe")
     assert described["llava-hf/llava-1.5-7b-hf", "si-23k"] == 1 and len(described) == 4
     chair = [s.hints["model"] for s in untuned if s.stage == "answer" and photos(s) == "opera-500"]
-    assert sorted(chair) == sorted(experiments()["model_types"])
+    assert sorted(chair) == sorted(experiments("apasi")["model_types"])
     runs = view.settings["runs"]
-    assert runs.keys() == experiments()["runs"].keys()
+    assert runs.keys() == experiments("apasi")["runs"].keys()
     assert runs["rate-0.6"]["iterations"][1]["train"] == runs["iacl"]["iterations"][1]["train"]
     assert all(run["comparable"] and not run["departures"] for run in runs.values())
     found = rules_run(snakemake(Path(), study(PAPER), "everything", "-n"))
@@ -183,6 +183,6 @@ def test_the_manual_maps_every_target():
     manual = (WORKFLOW / "docs/experiments.md").read_text()
     assert [
         name
-        for name in [*experiments()["targets"], *experiments()["runs"]]
+        for name in [*experiments("apasi")["targets"], *experiments("apasi")["runs"]]
         if f"`{name}`" not in manual
     ] == []

@@ -58,7 +58,7 @@ def table(name):
 
 
 def test_every_target_has_its_files_and_every_cell_a_score(everything):
-    for name, target in experiments()["targets"].items():
+    for name, target in experiments("apasi")["targets"].items():
         files = layout.target_files(RESULTS, name)
         assert all(path.stat().st_size for path in files)
         if name.startswith("figure"):
@@ -107,7 +107,7 @@ def test_a_changed_setting_drops_the_targets_that_it_outdates_and_changing_back_
 ):
     config = changed(everything.config, "experiments", **{"no-guide": {"train": {"lr": 1}}})
     plan, view = planned(config)
-    assert experiments()["targets"].keys() - view.settings["targets"].keys() == {"table2"}
+    assert experiments("apasi")["targets"].keys() - view.settings["targets"].keys() == {"table2"}
     assert [spec.stage for spec in plan.unfinished()] == ["view"]
     assert planned(everything.config)[1].key == everything.view.key
 

@@ -6,6 +6,7 @@ from scipy import stats
 
 from apasi import WORKFLOW, jobs
 from apasi.benchmarks.chair import ObjectHalBench
+from apasi.plan.experiments import experiments
 from apasi.plan.targets import columns_for
 from apasi.records.files import read_jsonl, write_json, write_jsonl
 from apasi.records.spec import Input, Spec
@@ -15,7 +16,7 @@ from apasi.report.estimates import Estimate, Results, over_seeds
 from apasi.report.samples import objects_of
 
 PHOTOS = 400
-[CHAIR_S] = columns_for(["chair_s"], ["chair"])
+[CHAIR_S] = columns_for(experiments("apasi"), ["chair_s"], ["chair"])
 CLEAN, WRONG = "A dog sits on a chair.", "A dog sits on a chair, by a cat."
 
 

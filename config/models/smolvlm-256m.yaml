@@ -10,6 +10,13 @@ train:
   lr: 3.0e-5
   rank: 16
   alpha: 32
+finetune:
+  weights: lora
+  lr: 3.0e-4
+  projector_lr: 1.0e-4
+  rank: 16
+  alpha: 32
+  dropout: 0
 evaluate:
   chair:
     max_new_tokens: 128

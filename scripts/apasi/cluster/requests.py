@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 
 from apasi.cluster.site import Site
-from apasi.plan.models import training_engine
+from apasi.errors import UserError
+from apasi.plan.models import training_engine, trains_all
 from apasi.records.spec import Spec
 
 Request = Callable[[Spec, int], int | str]
@@ -31,8 +32,20 @@ def weights_gb(spec: Spec) -> float:
 
 
 def state_gb(spec: Spec) -> float:
-    """The trained weights and Adam's two moments in fp32, which is also a checkpoint's size."""
-    return 12 * TRAINED_SHARE * spec.hints["billions"] if spec.stage == "train" else 0
+    """The trained weights and Adam's two moments in fp32."""
+    share = 1 if trains_all(spec.settings) else TRAINED_SHARE
+    return 12 * share * spec.hints["billions"] if spec.stage == "train" else 0
+
+
+def checkpoint_gb(spec: Spec) -> float:
+    return 0 if spec.hints["checkpoint_minutes"] is None else state_gb(spec)
+
+
+def result_gb(spec: Spec) -> float:
+    """Of training. An adapter grows with each iteration."""
+    if trains_all(spec.settings):
+        return weights_gb(spec)
+    return state_gb(spec) / 3 * spec.settings.get("iteration", 0)
 
 
 def gpu_memory_gb(spec: Spec, site: Site) -> float:
@@ -70,12 +83,33 @@ def shortfall(jobs: list[Spec], site: Site, retries: int) -> str | None:
     )
 
 
+def memory_gb(spec: Spec, site: Site) -> float:
+    """Each rank reads the whole model, and the first gathers a checkpoint and the result."""
+    loading = gpus(spec, site) * (PROCESS_GB + weights_gb(spec))
+    is_offloaded = spec.stage == "train" and spec.hints["offload"]
+    if trains_all(spec.settings):  # too large to ask for twice over
+        offloaded = weights_gb(spec) + state_gb(spec) * 4 / 3  # with the gradients
+        return loading + checkpoint_gb(spec) + offloaded * is_offloaded
+    return (
+        loading + 2 * checkpoint_gb(spec) + (weights_gb(spec) + 2 * state_gb(spec)) * is_offloaded
+    )
+
+
 def memory_mb(spec: Spec, site: Site, attempt: int) -> int:
-    """Each rank reads the whole model, and the first gathers a checkpoint."""
-    first = gpus(spec, site) * (PROCESS_GB + weights_gb(spec)) + 2 * state_gb(spec)
-    if spec.stage == "train" and spec.hints["offload"]:
-        first += weights_gb(spec) + 2 * state_gb(spec)
-    return 1000 * math.ceil(min(first * 1.5 ** (attempt - 1), site.max_memory_gb))
+    return 1000 * math.ceil(min(memory_gb(spec, site) * 1.5 ** (attempt - 1), site.max_memory_gb))
+
+
+def check_memory(jobs: list[Spec], site: Site) -> None:
+    """Offloaded state is a certain need, and a job without room for it would fail an hour in."""
+    for job in jobs:
+        needed = memory_gb(job, site)
+        if trains_all(job.settings) and job.hints["offload"] and needed > site.max_memory_gb:
+            raise UserError(
+                f"Training every weight with `execution.offload` takes about {needed:.0f} GB of a "
+                f"node's memory, and a job may have {site.max_memory_gb:.0f}. Raise "
+                "`max_memory_gb` in slurm/site.yaml, or raise `train_gpus` there and turn "
+                "offloading off, or set `finetune.weights` to lora."
+            )
 
 
 def requests(site: Site) -> dict[str, Request]:

@@ -14,13 +14,13 @@ import yaml
 from apasi import WORKFLOW
 from apasi.errors import UserError
 from apasi.plan.defaults import defaults_of, schema
-from apasi.plan.experiments import experiments
+from apasi.plan.experiments import METHODS, experiments
 from apasi.plan.mirror import Mirror, load_mirror
 from apasi.plan.validation import checked
 from apasi.records.files import Record, read_text
 
 MANUAL = "config/README.md"
-STUDY_KEYS = ("study", "mirror", "paths", "official", "runs", "experiments")
+STUDY_KEYS = ("study", "method", "mirror", "paths", "official", "runs", "experiments")
 FOLDER_NAME = re.compile(r"\w[\w.+=-]*")
 MOST_RUNS = 1000
 OF_ONE_MODEL = ("revision", "precision", "processor")
@@ -40,27 +40,28 @@ class Study:
     def runs(self) -> dict[str, Record]:
         return {name: run for seeds in self.groups.values() for name, run in seeds.items()}
 
+    @property
+    def paper(self) -> Record:
+        return _paper(self.config)
+
     def experiment(self, name: str) -> Seeds:
         """A run of the paper, made from this study's settings. Empty if it cannot be."""
         if name in self.groups:
             return self.groups[name]
-        listed, given, own = (
-            experiments(),
-            self.config.get("experiments", {}),
-            _own_runs(self.config),
-        )
+        listed, given, own = self.paper, self.config.get("experiments", {}), _own_runs(self.config)
         if name in own:
             raise UserError(
                 f"{self.file}: the paper's tables and figures need one run named {name}, and "
                 "`sweep` makes it several. Move the sweep to a run of another name."
             )
-        base = own if "base" in own else listed["runs"]
-        layers = [_shared(self.config), self._layer(base, "base"), self._layer(given, "base")]
+        base = listed["base"]
+        runs = own if base in own else listed["runs"]
+        layers = [_shared(self.config), self._layer(runs, base), self._layer(given, base)]
         on_papers_data = _resolved(layers, self.file)["data"]["source"].startswith("si-")
         if name in listed["need_the_papers_data"] and not (on_papers_data or name in given):
             return {}
         preset = listed["runs"][name].get("model")
-        if name != "base":
+        if name != base:
             # The authors' files would stand in for the very thing that this run changes.
             dropped = ("published", *OF_ONE_MODEL * bool(preset))
             layers = [{k: v for k, v in layer.items() if k not in dropped} for layer in layers]
@@ -87,10 +88,10 @@ def load_study(config: Record, file: Path) -> Study:
                 )
             groups[full] = seeds
     for name, own in study.get("experiments", {}).items():
-        if name not in experiments()["runs"] or name in groups:
+        if name not in (listed := _paper(study)["runs"]) or name in groups:
             raise UserError(
                 f"{file}: `experiments.{name}` is not a run that a target adds to this study. "
-                f"They are {', '.join(run for run in experiments()['runs'] if run not in groups)}."
+                f"They are {', '.join(run for run in listed if run not in groups)}."
             )
         _checked(own, _run_schema(), file, f"experiments.{name}.")
     name = _folder_name(study.get("study", file.stem), file)
@@ -103,12 +104,21 @@ def _run_schema() -> Record:
     return schema() | {"properties": of_run}
 
 
+def _method(study: Record) -> str:
+    return study.get("method", defaults_of(schema()["properties"]["method"]))
+
+
+def _paper(study: Record) -> Record:
+    return experiments(_method(study))
+
+
 def _own_runs(study: Record) -> Record:
-    return study.get("runs", defaults_of(schema()["properties"]["runs"]))
+    return study.get("runs", {_paper(study)["base"]: {}})
 
 
 def _shared(study: Record) -> Record:
-    return {key: value for key, value in study.items() if key not in STUDY_KEYS}
+    shared = {key: value for key, value in study.items() if key not in STUDY_KEYS}
+    return shared | {"method": _method(study)}
 
 
 def _sweep(sweep: Record, file: Path, where: str) -> Iterator[tuple[str, Record]]:
@@ -138,7 +148,7 @@ def _seeded(name: str, run: Record) -> Seeds:
 def _check_execution(run: Record, file: Path) -> Record:
     if run["execution"]["offload"] and not run["execution"]["zero"]:
         raise UserError(f"{file}: `execution.offload` needs ZeRO. Set `execution.zero` to 2 or 3.")
-    if run["execution"]["zero"] and run["train"]["engine"] == "trl":
+    if run["execution"]["zero"] and run.get("train", {}).get("engine") == "trl":
         raise UserError(
             f"{file}: `train.engine: trl` runs on one GPU, without ZeRO. "
             "Set `execution.zero` to 0, or use the fast engine."
@@ -156,7 +166,15 @@ def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Reco
 
     A model that is no preset takes the settings of the one that it is `like`.
     """
-    defaults = defaults_of(_run_schema())
+    method = layers[0]["method"]
+    foreign = {key: m for m in METHODS if m != method for key in experiments(m)["sections"]}
+    if unused := [key for layer in layers for key in layer if key in foreign]:
+        raise UserError(
+            f"{file}: `{unused[0]}` is a setting of `method: {foreign[unused[0]]}`, and this "
+            f"study has `method: {method}`, whose settings are "
+            f"{', '.join(experiments(method)['sections'])}. Change the one or the other."
+        )
+    defaults = _merged(defaults_of(_run_schema()), experiments(method)["defaults"])
     settings = reduce(_merged, layers, defaults)
     presets = {path.stem: path for path in (WORKFLOW / "config" / "models").glob("*.yaml")}
     if path := presets.get(settings["model"].lower()):
@@ -170,7 +188,7 @@ def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Reco
     elif like:
         preset = {key: value for key, value in _preset(presets[like]).items() if key != "revision"}
         settings = reduce(_merged, [preset, *layers], defaults)
-    return _check_execution(settings, file)
+    return _check_execution({k: v for k, v in settings.items() if k not in foreign}, file)
 
 
 def _merged(under: Record, over: Record) -> Record:

@@ -1,17 +1,22 @@
 """The specs that take a model to its scores on each benchmark of a run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from apasi import benchmarks
 from apasi.benchmarks.base import ALL, Benchmark
 from apasi.errors import UserError
 from apasi.plan import sources
-from apasi.plan.model_jobs import ModelJobs
+from apasi.plan.model_jobs import ModelJobs, Weights
 from apasi.plan.scores import plan_score
 from apasi.plan.specs import Plan
-from apasi.plan.splits import Split
+from apasi.plan.splits import Split, plan_splits
+from apasi.plan.triples import plan_triples
+from apasi.records.files import Record
 from apasi.records.source import VAL2014, Source
 from apasi.records.spec import Input, Spec
+
+TAGGED = "-tagged"
 
 
 @dataclass(frozen=True)
@@ -26,16 +31,19 @@ class Test:
 
 
 class Evaluation:
-    def __init__(self, jobs: ModelJobs, splits: dict[str, Split]) -> None:
+    def __init__(self, jobs: ModelJobs) -> None:
         self.plan, self.jobs, self.run = jobs.plan, jobs, jobs.run
         evaluate = self.run["evaluate"]
         self.tests: dict[str, Test] = {}
         for name in evaluate["benchmarks"]:
             benchmark = benchmarks.load(name, evaluate[name])
             if benchmark.on_splits:
+                splits = plan_splits(self.plan, self.run["data"])
                 for split in sorted(splits.keys() & evaluate["splits"]):
                     shown = name if split == "test" else f"{name}-{split}"
                     self.tests[shown] = self._on_split(name, benchmark, splits[split])
+            elif "test" in evaluate["splits"] and benchmark.on_triples:
+                self.tests |= self._on_triples(name, dict(evaluate[name]))
             elif "test" in evaluate["splits"]:
                 self.tests[name] = _published(self.plan, name, benchmark)
         if not self.tests:
@@ -44,7 +52,7 @@ class Evaluation:
                 "has neither chair nor pope-style. Raise the one, or add to the other."
             )
 
-    def of(self, model: dict[str, Input]) -> dict[str, Spec]:
+    def of(self, model: Weights) -> dict[str, Spec]:
         """By role: each benchmark's score, and its answers."""
         found: dict[str, Spec] = {}
         for shown, test in self.tests.items():
@@ -55,30 +63,42 @@ class Evaluation:
             found |= {f"{shown} {role}": spec for role, spec in answers.items()}
         return found
 
-    def descriptions(self, photos: Spec, model: dict[str, Input]) -> Spec:
+    def descriptions(self, photos: Spec, model: Weights) -> Spec:
         """The answers to CHAIR's prompt."""
         chair, count = self.run["evaluate"]["chair"], photos.hints["count"]
         asking = {"prompts": [chair["prompt"]], "max_new_tokens": chair["max_new_tokens"]}
         is_published = "list" in photos.inputs
         hints = {"shards": self.jobs.shards_for(count)} if is_published else {}
-        inputs = model | self.jobs.seeing(photos, **hints)
+        inputs = model | self.jobs.seeing(photos, "weights" in model, **hints)
         return self.jobs.add("answer", asking, inputs, photos=count, **hints)
 
-    def _answers(self, test: Test, model: dict[str, Input]) -> dict[str, Spec]:
+    def _answers(self, test: Test, model: Weights) -> dict[str, Spec]:
         count = test.photos.hints["count"]
         if test.questions is None:
             return {"answers": self.descriptions(test.photos, model)}
-        inputs = model | self.jobs.seeing(test.photos, shards=self.jobs.shards_for(count))
+        shards = self.jobs.shards_for(count)
+        inputs = model | self.jobs.seeing(test.photos, "weights" in model, shards=shards)
         inputs["questions"] = test.questions.output("questions.jsonl")
         found = {}
         for name, part in test.benchmark.parts().items():
             asking = {"part": name, "suffix": part.suffix, "max_new_tokens": part.max_new_tokens}
+            asking |= part.asking
             work = part.work or count
             role = "answers" if name == ALL else f"answers {name}"
             found[role] = self.jobs.add(
                 "answer", asking, inputs, photos=work, shards=self.jobs.shards_for(work)
             )
         return found
+
+    def _on_triples(self, name: str, settings: Record) -> Iterator[tuple[str, Test]]:
+        """Without type tags, and with. Only VHTest's own questions bear its name."""
+        triples = plan_triples(self.plan, self.run["triples"], self.run["data"])
+        labels = {"triples": triples.rows.output("test.jsonl")}
+        for tags in [False, True][: 1 + settings.pop("tagged")]:
+            own = settings | {"tags": tags, "official": triples.is_vhtest}
+            questions = self.plan.add("questions", {"benchmark": name, "tags": tags}, labels)
+            shown = name + "-style" * (not triples.is_vhtest) + TAGGED * tags
+            yield shown, Test(name, benchmarks.load(name, own), triples.test, labels, questions)
 
     def _on_split(self, name: str, benchmark: Benchmark, split: Split) -> Test:
         is_demo = self.run["data"]["source"] == "demo"

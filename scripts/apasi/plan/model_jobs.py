@@ -10,6 +10,7 @@ from apasi.records.spec import Input, Spec
 
 IMAGE = "image.sif"
 WORK_A_SHARD = 1000  # photos
+Weights = dict[str, Input]  # `model` and, once it is tuned, `adapter` or `weights`
 
 
 class ModelJobs:
@@ -32,10 +33,10 @@ class ModelJobs:
         """Each job loads the model, so short work gets fewer than `execution.shards`."""
         return min(self.run["execution"]["shards"], math.ceil(work / WORK_A_SHARD))
 
-    def seeing(self, photos: Spec, **hints: int) -> dict[str, Input]:
-        """The inputs of a job that looks at these photos."""
+    def seeing(self, photos: Spec, own_tower: bool = False, **hints: int) -> dict[str, Input]:
+        """The inputs of a job that looks at these photos. Features are the untuned tower's."""
         listed = {"photos": photos.output("photos.jsonl")}
-        if not self.run["execution"]["store_features"]:
+        if own_tower or not self.run["execution"]["store_features"]:
             return listed
         inputs = {"model": self.base} | listed
         features = self.add("features", {}, inputs, photos=photos.hints["count"], **hints)

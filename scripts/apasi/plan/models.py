@@ -33,7 +33,17 @@ def is_fast(spec: Spec) -> bool:
 
 
 def training_engine(spec: Spec) -> str:
-    return spec.settings["engine"] if is_fast(spec) else "trl"
+    """Only `fast` runs on several GPUs."""
+    return spec.settings.get("engine", "fast") if is_fast(spec) else "trl"
+
+
+def trains_all(settings: Record) -> bool:
+    return settings.get("weights") == "all"
+
+
+def trained_part(settings: Record) -> str:
+    """What training makes: the name of its folder, and its role among a later job's inputs."""
+    return "weights" if trains_all(settings) else "adapter"
 
 
 def billions_of_parameters(run: Record) -> float:

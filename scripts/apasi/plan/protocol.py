@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from apasi.plan.config import Study, load_study
-from apasi.plan.experiments import PAPER, experiments
+from apasi.plan.experiments import experiments, study_file
 from apasi.plan.models import billions_of_parameters
 from apasi.records.files import Record, read_json, read_text
 
@@ -22,26 +22,29 @@ NO_PROTOCOL = {
     "benchmarks",
     "splits",
     "server_scores",
+    "sheets",
+    "tagged",
 }
 SIZE_TOLERANCE = 0.25  # a "7B" model has 7.1 to 8.3 billion weights
 
 
 @cache
-def _paper() -> Study:
-    return load_study(yaml.safe_load(read_text(PAPER)), PAPER)
+def _study(name: str) -> Study:
+    return load_study(yaml.safe_load(read_text(study_file(name))), study_file(name))
 
 
 def compared_with_paper(name: str, run: Record) -> Record:
-    """A run that the paper lacks is set beside APASI-Base, and gets none of its figures."""
-    is_listed = name in experiments()["runs"]
-    theirs = next(iter(_paper().experiment(name if is_listed else "base").values()))
+    """A run that the paper lacks is set beside its base run, and gets none of its figures."""
+    paper = experiments(run["method"])
+    is_listed, data = name in paper["runs"], paper["data"]
+    theirs, *_ = _study(paper["study"]).experiment(name if is_listed else paper["base"]).values()
     is_copy = _is_model(run, theirs["model"])
     unused = set(run["evaluate"]) - set(run["evaluate"]["benchmarks"])
     ours = run | {"evaluate": {k: v for k, v in run["evaluate"].items() if k not in unused}}
     if is_copy:
         ours["model"] = theirs["model"]
     return {
-        "comparable": is_listed and is_copy and run["data"]["source"] == theirs["data"]["source"],
+        "comparable": is_listed and is_copy and run[data]["source"] == theirs[data]["source"],
         "departures": [
             {"key": key, "ours": a, "paper": b}
             for key, a, b in differences(ours, theirs)
@@ -54,7 +57,9 @@ def _is_model(run: Record, hub_id: str) -> bool:
     if not (config := Path(run["model"]).expanduser() / "config.json").exists():
         return run["model"] == hub_id
     share = billions_of_parameters(run) / billions_of_parameters({"model": hub_id})
-    is_type = read_json(config).get("model_type") == experiments()["model_types"][hub_id]
+    is_type = (
+        read_json(config).get("model_type") == experiments(run["method"])["model_types"][hub_id]
+    )
     return is_type and abs(share - 1) < SIZE_TOLERANCE
 
 

@@ -6,8 +6,10 @@ from contextlib import nullcontext, suppress
 from functools import cache, partial
 
 from apasi.errors import UserError
+from apasi.plan.apasi_run import ApasiRun
 from apasi.plan.config import Study
-from apasi.plan.experiments import ALL, EVERYTHING, MAIN_TABLE, expanded, experiments, runs_of
+from apasi.plan.experiments import ALL, EVERYTHING, expanded, experiments, runs_of
+from apasi.plan.gvf_run import GvfRun
 from apasi.plan.protocol import compared_with_paper
 from apasi.plan.run import Run
 from apasi.plan.scores import unjudged
@@ -16,6 +18,8 @@ from apasi.plan.targets import Demand, Group, Unit, columns_for, plan_target
 from apasi.progress import log
 from apasi.records.files import Record
 from apasi.records.spec import Spec
+
+RUNS: dict[str, type[ApasiRun | GvfRun]] = {"apasi": ApasiRun, "gvf": GvfRun}
 
 
 def plan_study(
@@ -30,18 +34,19 @@ def plan_study(
     The study's own runs are asked for by no `targets`, or by all. They and the targets shown
     before also stay in the view as long as they cost no further job of a model.
     """
-    group_of = cache(partial(_group, study, plan, image))
-    asked = named = expanded(targets)
+    paper, group_of = study.paper, cache(partial(_group, study, plan, image))
+    asked = named = expanded(targets, paper)
     with_own = not named or not {ALL, EVERYTHING}.isdisjoint(targets)
-    if with_own and set(runs_of(MAIN_TABLE)) <= study.groups.keys():
-        asked = [*named, MAIN_TABLE]
-    earlier = [name for name in shown_before if name in experiments()["targets"]]
+    if with_own:
+        main = {name: set(runs_of(paper["targets"][name])) for name in paper["main"]}
+        asked = named + [name for name, runs in main.items() if runs <= study.groups.keys()]
+    earlier = [name for name in shown_before if name in paper["targets"]]
     own = {name: Unit([Demand(name, sys.maxsize, None)]) for name in study.groups}
     planned = {}
-    for name in expanded([*asked, *earlier]):
+    for name in expanded([*asked, *earlier], paper):
         # A target that was not asked for again is no reason to stop.
         with nullcontext() if name in named else suppress(UserError):
-            planned[name] = plan_target(name, plan, group_of)
+            planned[name] = plan_target(name, paper, plan, group_of)
     units = [*own.values(), *planned.values()]
     groups = {d.group: g for unit in units for d in unit.demands if (g := group_of(d.group))}
 
@@ -55,6 +60,7 @@ def plan_study(
     kept = [unit for unit in units if model_jobs([unit]) <= needed]
     view = {
         "study": study.name,
+        "paper": {key: paper[key] for key in ("name", "study")},
         "runs": {
             name: _shown(group, groups[group], name, iterations)
             for (group, name), iterations in _results(kept, groups).items()
@@ -75,7 +81,9 @@ def plan_study(
 def _group(study: Study, plan: Plan, image: Spec | None, name: str) -> Group | None:
     if not (seeds := study.experiment(name)):
         return None
-    runs = {run: Run(plan, settings, image) for run, settings in seeds.items()}
+    runs: dict[str, Run] = {
+        run: RUNS[settings["method"]](plan, settings, image) for run, settings in seeds.items()
+    }
     iterations = {name: run.iterations() for name, run in runs.items()}
     return Group(runs, iterations, **compared_with_paper(name, seeds[name]))
 
@@ -112,11 +120,12 @@ def _specs(units: list[Unit], groups: dict[str, Group]) -> list[Spec]:
 
 def _shown(name: str, group: Group, run: str, iterations: list[dict[str, Spec]]) -> Record:
     settings = group.runs[run].settings
+    paper = experiments(settings["method"])
     return {
         "group": name,
         "settings": {k: v for k, v in settings.items() if k not in ("execution", "judge")},
         "iterations": [{role: str(s.folder) for role, s in roles.items()} for roles in iterations],
-        "columns": columns_for(list(experiments()["columns"]), list(iterations[-1])),
+        "columns": columns_for(paper, list(paper["columns"]), list(iterations[-1])),
         "comparable": group.comparable,
         "departures": group.departures,
     }

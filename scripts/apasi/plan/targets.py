@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from apasi.errors import UserError
-from apasi.plan.experiments import experiments, run_of
+from apasi.plan.evaluation import TAGGED
+from apasi.plan.experiments import run_of
 from apasi.plan.run import Run
 from apasi.plan.specs import Plan
 from apasi.records.files import Record
@@ -12,9 +13,11 @@ from apasi.records.spec import Spec
 
 # What a study scores in place of a benchmark that it lacks.
 STAND_INS = {"chair": ["chair-dev"], "pope": ["pope-style", "pope-style-dev"]}
-FALLBACK = ["chair_s", "chair_i"]
-OF_PAIRS = ("sizes", "pipeline", "variants")
-OF_SETTINGS = ("prompts", "settings")
+# These stand in for whole tables, so a note names them, not each column.
+ALIKE = {"vhtest": "vhtest-style", "vhtest-tagged": "vhtest-style-tagged"}
+# The settings that a kind of table or figure shows.
+SETTINGS = {"prompts": ["data"], "settings": ["model", "train"], "lambdas": ["gvf"]}
+UNSCORED = ("prompts", "settings", "sizes", "pipeline", "variants", "logps", "pdm", "coverage")
 ANALYSES = {
     "logps": {"benchmark": "logps", "metric": "gap", "label": "mean gap", "lower": True},
     "pdm": {
@@ -61,38 +64,33 @@ class Unit:
     shown: Record = field(default_factory=dict)  # what the report is told of a target
 
 
-def columns_for(names: list[str], scored: list[str]) -> list[Record]:
+def columns_for(paper: Record, names: list[str], scored: list[str]) -> list[Record]:
     """Those of the paper's columns that the study has, or has a stand-in for."""
     found = []
     for name in names:
-        column = {"name": name, "lower": False} | experiments()["columns"][name]
+        column = {"name": name, "lower": False} | paper["columns"][name]
         wanted = column["benchmark"]
-        if benchmark := next(
-            (b for b in [wanted, *STAND_INS.get(wanted, [])] if b in scored), None
-        ):
-            label = column["label"] if benchmark == wanted else f"{column['label']} ({benchmark})"
+        alike = [wanted, ALIKE.get(wanted)]
+        if benchmark := next((b for b in alike + STAND_INS.get(wanted, []) if b in scored), None):
+            label = column["label"] + f" ({benchmark})" * (benchmark not in alike)
             found.append(
-                column | {"benchmark": benchmark, "label": label, "own": benchmark == wanted}
+                column | {"benchmark": benchmark, "label": label, "own": benchmark in alike}
             )
     return found
 
 
-def plan_target(name: str, plan: Plan, group_of: Callable[[str], Group | None]) -> Unit:
-    target, base = experiments()["targets"][name], group_of("base")
+def plan_target(
+    name: str, paper: Record, plan: Plan, group_of: Callable[[str], Group | None]
+) -> Unit:
+    target, base = paper["targets"][name], group_of(paper["base"])
     assert base is not None
-    kind, scored, asked = (
-        target["kind"],
-        list(base.first.evaluation.tests),
-        target.get("columns", []),
-    )
-    columns = columns_for(asked, scored)
+    kind, asked = target["kind"], target.get("columns", [])
+    scored = list(base.first.evaluation.tests)
+    columns, fallback = (columns_for(paper, names, scored) for names in (asked, paper["fallback"]))
     known = {column["name"] for column in columns if column["own"]}
-    lacking = [experiments()["columns"][column]["label"] for column in asked if column not in known]
+    lacking = [paper["columns"][column]["label"] for column in asked if column not in known]
     if asked and not columns:
-        columns = columns_for(FALLBACK, scored)
-    benchmarks = frozenset(
-        column["benchmark"] for column in columns + columns_for(FALLBACK, scored)
-    )
+        columns = fallback
     unit, rows = Unit([]), dict[str, Record | None]()
 
     def analysis(spec: Spec) -> str:
@@ -103,31 +101,15 @@ def plan_target(name: str, plan: Plan, group_of: Callable[[str], Group | None]) 
         rows[label] = None
         if (group := group_of(run_of(model))) is None:
             continue
-        run, at = group.first, 0 if model.endswith("/0") else group.last_iteration
-        if not (at or model.endswith("/0")):
-            raise UserError(
-                f"{name} shows a trained model, and the run {model} has no `inject.rates`. "
-                "Give it one."
-            )
-        paper = experiments()["published"].get(model, {}) if group.comparable else {}
-        own: dict[str, str] = {}
-        rows[label] = row = {"group": run_of(model), "at": at, "paper": paper, "own": own}
-        row |= {"comparable": group.comparable, "departures": group.departures}
-        row["seeds"] = len(group.runs)
-        if kind in OF_SETTINGS:
-            row |= {key: run.settings[key] for key in ("model", "data", "train")}
-        elif kind in OF_PAIRS:
-            own |= {role: analysis(spec) for role, spec in run.first_pairs().items()}
-        elif kind == "logps":
-            own[kind] = analysis(run.logps())
-        elif kind == "pdm":
-            own[kind] = analysis(run.pdm(at))
-        else:
-            unit.demands.append(Demand(run_of(model), at, benchmarks if asked else frozenset()))
-        if kind in ("cooccurrence", "cloud") and columns:
-            own["graph"] = analysis(run.chair_graph())
+        run, row = group.first, _row(name, model, group, paper)
+        rows[label] = row
+        row |= {key: run.settings[key] for key in SETTINGS.get(kind, [])}
+        row["own"] = {role: analysis(spec) for role, spec in run.analyses(kind, row["at"]).items()}
+        if kind not in UNSCORED:
+            needed = (column["benchmark"] + row["suffix"] for column in columns + fallback)
+            unit.demands.append(Demand(row["group"], row["at"], frozenset(needed if asked else [])))
         if kind == "cost" and (features := run.jobs.seeing(run.photos).get("features")):
-            own["features"] = features.path  # a cache, which is not made again just to be timed
+            row["own"]["features"] = features.path  # a cache, not made again just to be timed
         if kind == "sentences" and columns:
             whole = next(iter(group.iterations.values()))[0][benchmark := columns[0]["benchmark"]]
             for sentence, figure in target["without"].items():
@@ -139,8 +121,26 @@ def plan_target(name: str, plan: Plan, group_of: Callable[[str], Group | None]) 
         columns = [ANALYSES[kind] | {"name": kind, "own": True}]
         asked = [kind]
     unit.shown = target | {"rows": rows, "columns": columns, "lacking": lacking}
-    unit.shown |= {"asked": asked, "comparable": base.comparable}
+    unit.shown |= {"asked": asked, "comparable": base.comparable, "caveat": paper["caveat"]}
     return unit
+
+
+def _row(target: str, model: str, group: Group, paper: Record) -> Record:
+    at = 0 if model.endswith("/0") else group.last_iteration
+    if not (at or model.endswith("/0")):
+        raise UserError(
+            f"{target} shows a trained model, and the run {model} has no `inject.rates`. "
+            "Give it one."
+        )
+    return {
+        "group": run_of(model),
+        "at": at,
+        "suffix": TAGGED * model.endswith("/tagged"),  # follows the names of its benchmarks
+        "paper": paper["published"].get(model, {}) if group.comparable else {},
+        "comparable": group.comparable,
+        "departures": group.departures,
+        "seeds": len(group.runs),
+    }
 
 
 def _without(sentence: int, whole: Spec, plan: Plan) -> Spec:

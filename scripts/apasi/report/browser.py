@@ -9,9 +9,10 @@ from itertools import islice
 
 from PIL import Image
 
+from apasi.records.draws import generator
 from apasi.records.files import Record
 from apasi.report import samples
-from apasi.report.estimates import Results
+from apasi.report.estimates import Results, untuned
 
 PIXELS, MOST_A_SET = 200, 40
 PAIRS_BYTES, ANSWERS_BYTES = 3 * 10**6, 2 * 10**6
@@ -54,7 +55,7 @@ def pair_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
 
     size = PAIRS_BYTES / max(1, len(folders))
     return {
-        name: list(_within(map(card, samples.pairs_in(f)), size)) for name, f in folders.items()
+        name: list(_within(map(card, samples.records_in(f)), size)) for name, f in folders.items()
     }
 
 
@@ -74,6 +75,46 @@ def answer_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict[s
         name: list(_within(map(card, samples.before_and_after(row, benchmark, results)), size))
         for name, (row, benchmark) in rows.items()
     }
+
+
+def example_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
+    def card(example: Record) -> Record:
+        anchors = " ".join(example["anchors"]) or "No anchor."
+        sides = {
+            "Prompt": [(example["prompt"], samples.PLAIN)],
+            "Answer": samples.claims_in(example),
+        }
+        return {
+            "photo": "",
+            "caption": f"{example['triple']}, {example['kind']}: {anchors}",
+            "sides": sides,
+        }
+
+    size = PAIRS_BYTES / max(1, len(folders))
+    return {
+        name: list(_within(map(card, samples.records_in(folder, "examples")), size))
+        for name, folder in folders.items()
+    }
+
+
+def question_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict[str, list[Record]]:
+    """`rows` has each run's last model, and the name under which it has VHTest's scores."""
+
+    def card(answers: dict[str, Record]) -> Record:
+        one = answers["Tuned"]
+        return {
+            "photo": _photo(one["image"]),
+            "caption": f"{one['type']}: {one['question']} Reference: {one['reference']}",
+            "sides": {label: samples.marked_answer(answer) for label, answer in answers.items()},
+        }
+
+    def cards(row: Record, benchmark: str) -> Iterable[Record]:
+        found = samples.open_answers({"Untuned": untuned(row), "Tuned": row}, benchmark, results)
+        # A fixed draw, since a file's questions come type by type.
+        return map(card, generator("questions").sample(found, min(len(found), MOST_A_SET)))
+
+    size = ANSWERS_BYTES / max(1, len(rows))
+    return {name: list(_within(cards(*shown), size)) for name, shown in rows.items()}
 
 
 def _name(sample: Record) -> str:

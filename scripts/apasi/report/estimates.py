@@ -60,8 +60,14 @@ class Results:
 
     def __init__(self, runs: Record) -> None:
         self.runs = runs
-        self.metrics = cache(lambda folder: read_json(Path(folder, "scores.json"))["metrics"])
+        self._scores = cache(lambda folder: read_json(Path(folder, "scores.json")))
         self.records = cache(lambda folder, name: read_jsonl(Path(folder, f"{name}.jsonl")))
+
+    def metrics(self, folder: str) -> Record:
+        return self._scores(folder)["metrics"]
+
+    def notes(self, folder: str) -> list[str]:
+        return self._scores(folder)["notes"]
 
     def seeds(self, row: Record) -> list[Record]:
         """Each seed's folders by role."""
@@ -72,7 +78,7 @@ class Results:
         """Or why there is none. An analysis covers the photos that the rows `among` share."""
         if row is None:
             return NOT_RUN
-        benchmark = column["benchmark"]
+        benchmark = column["benchmark"] + row.get("suffix", "")
         if benchmark in OF_PHOTO:
             return self._analysis(row, benchmark, among or {})
         # Seeds share the untuned model.

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from apasi.plan.models import trained_part
 from apasi.records import provenance
 from apasi.records.files import read_json, read_text
 from apasi.records.spec import Spec
@@ -15,7 +16,8 @@ SHOWN = {
     "graph": ["graph.json"],
     "inject": ["pairs.jsonl", "discarded.jsonl"],
     "pairs": ["pairs.jsonl"],
-    "train": ["adapter", "training.json"],
+    "examples": ["examples.jsonl"],
+    "train": ["training.json"],
     "adapter": ["adapter"],
     "overlap": ["overlap.json"],
 }
@@ -94,6 +96,9 @@ def links(view: Spec) -> dict[Path, Path]:
             folder = folder_of(view) / run / f"iter{iteration}"
             for role, names in SHOWN.items():
                 found |= {folder / n: Path(results[role], n) for n in names if role in results}
+            if "train" in results:
+                part = trained_part(shown["settings"].get("finetune", {}))
+                found[folder / part] = Path(results["train"], part)
             for benchmark, scored in benchmarks_of(results).items():
                 found[folder / f"{benchmark}.jsonl"] = scored / "judged.jsonl"
                 found |= {folder / path.name: path for path in scored.glob("*.xlsx")}

@@ -5,6 +5,7 @@ import math
 import re
 from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 
 import jinja2
 import yaml
@@ -24,6 +25,11 @@ from apasi.report.tables import pairs_folder
 MOST_POINTS = 200
 CHART_WIDTH, CHART_HEIGHT = 400, 100
 MOST_MODELS = 80  # in the tables of all scores; a large sweep has the rest in scores.csv
+TERMS = {
+    "cross_entropy": "Cross-entropy",
+    "contradiction": "Expected contradictions",
+    "indicator": "Greedy contradictions",
+}
 
 
 def heading(name: str, target: Record) -> str:
@@ -44,12 +50,12 @@ def render(
     first = {name: run for name, run in runs.items() if name == run["group"]}
     last = {n: {"group": n, "at": len(r["iterations"]) - 1, "own": {}} for n, r in first.items()}
     tuned = {name: row for name, row in last.items() if row["at"]}
-    with_chair = {
-        name: (row, column["benchmark"])
-        for name, row in tuned.items()
-        for column in first[name]["columns"]
-        if column["name"] == "chair_s"
-    }
+
+    def scored_in(wanted: str) -> dict[str, tuple[Record, str]]:
+        """The tuned models that have this column, each with its benchmark's name."""
+        columns = ((name, column) for name in tuned for column in first[name]["columns"])
+        return {name: (tuned[name], c["benchmark"]) for name, c in columns if c["name"] == wanted}
+
     iterations = _iterations(first)
     claims = [
         verdict.of_claim(claim, target, results) | {"target": name}
@@ -65,6 +71,7 @@ def render(
     )
     return pages.get_template("report.html").render(
         study=view["study"],
+        paper=view["paper"],
         version=__version__,
         remarks=view["remarks"],
         is_demo=any(run["settings"]["data"]["source"] == "demo" for run in runs.values()),
@@ -90,7 +97,11 @@ def render(
         pairs=browser.pair_sets(
             {n: pairs_folder(r) for n, r in iterations.items() if r.keys() & {"inject", "pairs"}}
         ),
-        answers=browser.answer_sets(with_chair, results),
+        examples=browser.example_sets(
+            {n: roles["examples"] for n, roles in iterations.items() if "examples" in roles}
+        ),
+        answers=browser.answer_sets(scored_in("chair_s"), results),
+        questions=browser.question_sets(scored_in("open"), results),
         origins=_origins(first),
         settings={
             n: yaml.safe_dump(r["settings"], sort_keys=False, allow_unicode=True)
@@ -141,10 +152,17 @@ def _departures(runs: Record) -> list[Record]:
 
 def _training(roles: Record) -> Record:
     training = read_json(Path(roles["train"], "training.json"))
+    steps, data = training["steps"], roles.get("examples") or pairs_folder(roles)
+    tenth = math.ceil(len(steps) / 10)
     return {
-        "counts": read_json(Path(pairs_folder(roles), "counts.json")),
-        "logps": training["logps"],
-        "curve": _curve([step["loss"] for step in training["steps"]]),
+        "counts": read_json(Path(data, "counts.json")),
+        "logps": training.get("logps"),
+        "curve": _curve([step["loss"] for step in steps]),
+        "terms": {
+            words: [fmean(step[term] for step in part) for part in (steps[:tenth], steps[-tenth:])]
+            for term, words in TERMS.items()
+            if term in steps[0]
+        },
     }
 
 

@@ -1,6 +1,7 @@
 """Pairs and answers as marked text, for the page and the figures alike."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -13,9 +14,9 @@ PLAIN, CORRECT, WRONG, REMOVED, INJECTED = "plain", "correct", "wrong", "removed
 Pieces = list[tuple[str, str]]  # text, and its mark
 
 
-def pairs_in(folder: str) -> Iterator[Record]:
+def records_in(folder: str, name: str = "pairs") -> Iterator[Record]:
     """One at a time, since there can be 130,000."""
-    with Path(folder, "pairs.jsonl").open(encoding="utf-8", newline="\n") as file:
+    with Path(folder, f"{name}.jsonl").open(encoding="utf-8", newline="\n") as file:
         yield from map(json.loads, file)
 
 
@@ -46,6 +47,25 @@ def before_and_after(row: Record, benchmark: str, results: Results) -> list[tupl
     )
     both = zip(before, after, strict=True)
     return sorted(both, key=lambda answers: not any(answer["hallucinated"] for answer in answers))
+
+
+def open_answers(rows: Record, benchmark: str, results: Results) -> list[dict[str, Record]]:
+    """For each open question that they all were asked, each row's marked answer by its label."""
+    found: dict[tuple[str, str], Record] = defaultdict(dict)
+    for label, row in rows.items():
+        for answer in results.records(results.seeds(row)[0][benchmark], "judged"):
+            if answer["form"] == "open":
+                found[answer["id"], answer["question"]][label] = answer
+    return [answers for answers in found.values() if len(answers) == len(rows)]
+
+
+def marked_answer(answer: Record) -> Pieces:
+    return [(answer["text"], {True: CORRECT, False: WRONG, None: PLAIN}[answer["correct"]])]
+
+
+def claims_in(example: Record) -> Pieces:
+    spans = sorted([claim["start"], claim["end"]] for claim in example["claims"])
+    return _marked(example["answer"], ((span, CORRECT) for span in spans))
 
 
 def thumbnail(path: str, side: int) -> Image.Image | None:

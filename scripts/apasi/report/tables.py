@@ -1,8 +1,9 @@
-"""The paper's tables, by their kind in config/experiments.yaml."""
+"""The papers' tables, by their kind in config/experiments*.yaml."""
 
 from collections.abc import Callable
 from pathlib import Path
 
+from apasi.benchmarks.intervals import ratio
 from apasi.inject.templates import TEMPLATES
 from apasi.records.files import Record, read_json
 from apasi.report import verdict
@@ -32,7 +33,9 @@ def scores(target: Record, results: Results) -> Grid:
         if any(changes):
             rows.append([" change", *(in_words(c, signed=True) if c else "" for c in changes)])
         if any(paper):
-            rows.append([" in the paper", *map(_figure, paper)])
+            rows.append(
+                [" in the paper" + " (see below)" * bool(target["caveat"]), *map(_figure, paper)]
+            )
         records += [
             _record(label, *cell) for cell in zip(columns, found, changes, paper, strict=True)
         ]
@@ -52,10 +55,15 @@ def scores(target: Record, results: Results) -> Grid:
         notes.append(
             f"The paper's columns that this study does not score: {', '.join(target['lacking'])}."
         )
-    if not any(column["name"] in target["asked"] for column in columns):
+    if columns and not any(column["name"] in target["asked"] for column in columns):
         notes.append("CHAIR is shown in their place.")
     is_compared = any(row and row["comparable"] for row in target["rows"].values())
     notes += _judges(target, results) + (target.get("notes", []) if is_compared else [NOT_COMPARED])
+    if is_compared and target["caveat"]:
+        notes.append(target["caveat"])
+        records = [
+            record | {"paper_note": record["paper"] and target["caveat"]} for record in records
+        ]
     header = [
         "Answers" if target["kind"] == "sentences" else "Model",
         *(column["label"] + "\u00a0\u2193" * column["lower"] for column in columns),
@@ -81,14 +89,30 @@ def _record(
 
 
 def _judges(target: Record, results: Results) -> list[str]:
+    """Who judged each benchmark, and what must be known about that."""
     found = {
-        f"The judge of {benchmark}: {judge['value']}."
+        line: None
         for row in filter(None, target["rows"].values())
         for benchmark, folder in results.seeds(row)[0].items()
         if any(column["benchmark"] == benchmark for column in target["columns"])
         and (judge := results.metrics(folder).get("judge"))
+        for line in [f"The judge of {benchmark}: {judge['value']}.", *results.notes(folder)]
     }
-    return sorted(found)
+    return list(found)
+
+
+def coverage(target: Record, _results: Results) -> Grid:
+    [row] = target["rows"].values()
+    types = read_json(Path(row["own"]["examples"], "counts.json"))["types"]
+    names = ("triples", "anchored", "examples", "yes", "no")
+    types["all"] = {name: sum(counts[name] for counts in types.values()) for name in names}
+    rows: list[list[Cell]] = [
+        [kind, *(str(n[name]) for name in names), f"{100 * ratio(n['anchored'], n['triples']):.1f}"]
+        for kind, n in types.items()
+    ]
+    header = ["Type", "Triples", "Anchored", "Examples", "True premises", "False premises"]
+    note = "A triple that no rule understands has no premises, and keeps its cross-entropy."
+    return Grid([*header, "Anchored, %"], rows, [note])
 
 
 def templates(_target: Record, _results: Results) -> Grid:
@@ -185,4 +209,5 @@ BUILDERS: dict[str, Callable[[Record, Results], Grid]] = {
     "sizes": sizes,
     "cooccurrence": cooccurrence,
     "cost": cost,
+    "coverage": coverage,
 }

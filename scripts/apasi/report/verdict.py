@@ -65,6 +65,7 @@ def of_run(row: Record, columns: list[Record], results: Results) -> Record:
     for column in columns:
         if (
             "/" not in column["metric"]
+            and not column.get("neutral")
             and (change := results.change(row, column))
             and change.bounds
         ):
@@ -95,7 +96,8 @@ def of_claim(claim: Record, target: Record, results: Results) -> Record:
                 parts.append(f"{column['label']} {a if isinstance(a, str) else b}")
                 continue
             figures = [row["paper"].get(column["name"]) for row in (first, second)]
-            paper = figures[0] - figures[1] if column["own"] and None not in figures else None
+            counts = column["own"] and None not in figures and not target["caveat"]
+            paper = figures[0] - figures[1] if counts else None
             words = described(column["label"], difference := a.minus(b), column.get("digits", 1))
             parts.append(words + (f", in the paper {paper:+z.1f}" if paper is not None else ""))
             if column["name"] in claimed:

@@ -3,13 +3,14 @@
 import os
 from pathlib import Path
 
-from apasi.records.files import link, write_json, write_text
+from apasi.benchmarks.sheet import write_sheet
+from apasi.records.files import Record, link, write_json, write_text
 from apasi.records.spec import Spec
 from apasi.report import layout, page, tables
 from apasi.report.estimates import Results
 from apasi.report.grids import Grid
 from apasi.report.notes import notes_of
-from apasi.report.table import NOTES, score_rows, write_scores
+from apasi.report.table import NOTES, benchmarks_of, score_rows, write_scores
 
 
 def build_view(view: Spec) -> None:
@@ -28,6 +29,8 @@ def build_view(view: Spec) -> None:
     write_text(scores.with_name(NOTES), "".join(f"{line}\n" for line in lines))
 
     results, grids, figures = Results(runs), dict[str, Grid](), dict[str, Path]()
+    if asked := _on_triples(runs):
+        write_sheet([row for one in asked for row in results.records(one, "judged")], folder)
     for name, shown in targets.items():
         files = layout.target_files(folder, name)
         if shown["kind"] in tables.BUILDERS:
@@ -40,3 +43,9 @@ def build_view(view: Spec) -> None:
             figures[name] = files[0]
     write_text(report, page.render(view.settings, results, rows, notes, grids, figures))
     write_text(stamp, "\n".join(sorted(layout.contents(view))))
+
+
+def _on_triples(runs: Record) -> list[str]:
+    """The folders of the scores whose open answers people can mark."""
+    found = (benchmarks_of(roles).items() for run in runs.values() for roles in run["iterations"])
+    return sorted({str(at) for scores in found for name, at in scores if name.startswith("vhtest")})

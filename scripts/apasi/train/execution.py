@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from apasi.engine.model import Model
+from apasi.records.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -12,7 +14,13 @@ class Execution:
     micro_batch: int | None = None
     zero: int = 0
     offload: bool = False
-    checkpoint_minutes: float = 10
+    checkpoint_minutes: float | None = 10
+
+    @classmethod
+    def of_spec(cls, spec: Spec, model: Model) -> Self:
+        """A model of no known family trains in one process, without ZeRO."""
+        names = ["micro_batch", "checkpoint_minutes"] + ["zero", "offload"] * model.is_fast
+        return cls(spec.work, **{name: spec.hints[name] for name in names})
 
     def compiles(self, model: Model) -> bool:
         # ZeRO-3 gathers each weight in a hook, which would break a compiled layer into pieces.

@@ -16,6 +16,7 @@ from apasi.progress import Progress
 from apasi.records.files import Record
 from apasi.records.journal import resumed
 from apasi.train import ranks
+from apasi.train.batches import draw_steps
 from apasi.train.execution import Execution
 from apasi.train.loop import Loop, LoopTrainer, Outcome
 from apasi.train.memory import fit_rows
@@ -45,17 +46,18 @@ class _TreeTrainer(LoopTrainer):
     reference: Tensor
 
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
-        gain = model(self.pairs.row(inputs["pairs"])) - self.reference[inputs["pairs"]]
+        gain = model(self.pairs.row(inputs["numbers"])) - self.reference[inputs["numbers"]]
         loss = -F.logsigmoid(self.loop.settings["beta"] * gain).sum()
         return self.loop.weighted(loss, inputs["weight"])
 
 
 def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> LoopTrainer:
     model = pairs.model
-    loop = Loop(tuned, pairs, settings, execution, fit_rows(pairs, execution))
+    steps = draw_steps(len(pairs), settings)
+    loop = Loop(tuned, model, steps, fit_rows(pairs, execution), settings, execution)
     margins = Margins(model)
     if model.on_gpu:
-        check(pairs, loop.rows[0]["pairs"], execution.compiles(model))
+        check(pairs, loop.rows[0]["numbers"], execution.compiles(model))
     # With the new adapter off, the network is the last iteration's model.
     with tuned.disable_adapter():
         reference = _reference(margins.eval(), pairs, loop)
@@ -80,7 +82,7 @@ def train(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> O
 def _reference(margins: Margins, pairs: Pairs, loop: Loop) -> Tensor:
     """The first epoch's own rows are used, so that its first loss is ln 2 in any precision."""
     first_epoch = loop.rows[: len(loop.rows) // loop.settings["epochs"]]
-    rows = [row["pairs"] for row in first_epoch if row["weight"]][ranks.rank() :: ranks.count()]
+    rows = [row["numbers"] for row in first_epoch if row["weight"]][ranks.rank() :: ranks.count()]
     numbers = [number for row in rows for number in row]
 
     def computed(missing: list[int]) -> Iterator[tuple[int, float]]:

@@ -2,25 +2,38 @@
 
 import os
 import sys
+from pkgutil import resolve_name
 
 from apasi.errors import UserError
-from apasi.plan.models import training_engine
+from apasi.plan.models import trained_part, training_engine
 from apasi.records.adapter import checked_config
 from apasi.records.files import remove_unfinished
+from apasi.records.provenance import recorded
 from apasi.records.spec import Spec
 
 
 def train(spec: Spec) -> None:
     remove_unfinished(spec.work)
-    # The adapter is written last. Snakemake deletes `done` if a job is killed as it exits.
-    if not (adapter := spec.folder / "adapter").exists():
+    # This is written last. Snakemake deletes `done` if a job is killed as it exits.
+    if not (result := spec.folder / trained_part(spec.settings)).exists():
         if training_engine(spec) == "fast" and (spec.hints["zero"] or spec.hints["ranks"] > 1):
             _torchrun(spec)
         else:
-            from apasi.train.stage import train_adapter
+            _train_here(spec)
+    if result.name == "adapter":
+        checked_config(result)
 
-            train_adapter(spec)
-    checked_config(adapter)
+
+def train_as_rank(spec: Spec) -> None:
+    from apasi.train import ranks
+
+    with ranks.joined(), recorded(spec, f"rank {ranks.rank()} of {ranks.count()}"):
+        _train_here(spec)
+
+
+def _train_here(spec: Spec) -> None:
+    is_gvf = "examples" in spec.inputs
+    resolve_name("apasi.gvf.stage:finetune" if is_gvf else "apasi.train.stage:train_adapter")(spec)
 
 
 def _torchrun(spec: Spec) -> None:

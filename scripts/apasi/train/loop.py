@@ -1,4 +1,4 @@
-"""`Trainer`'s loop for both engines: exact batches on any number of ranks, with checkpoints."""
+"""`Trainer`'s loop for every engine: exact batches on any number of ranks, with checkpoints."""
 
 import math
 import time
@@ -9,13 +9,14 @@ import torch
 import transformers
 from torch import Tensor
 
+from apasi.engine.model import Model
+from apasi.plan.models import trains_all
 from apasi.progress import Progress, log
 from apasi.records.draws import generator
 from apasi.records.files import Record
 from apasi.train import ranks, setup
-from apasi.train.batches import draw_steps, split_steps
+from apasi.train.batches import split_steps
 from apasi.train.execution import Execution
-from apasi.train.pairs import Pairs
 from apasi.train.state import WEIGHT, State, load_or_start
 
 # In fp16 a step can overflow and be skipped. This many in a row will not recover.
@@ -26,24 +27,30 @@ LOGGED = ("loss", "grad_norm", "learning_rate")
 @dataclass(frozen=True)
 class Outcome:
     steps: list[Record]
-    weights: dict[str, Tensor]  # whole and in fp32, on the first rank
+    weights: dict[str, Tensor]  # whole, on the first rank
 
 
 class Loop(transformers.TrainerCallback):
     """The trainer is given only the steps that the checkpoint lacks, as one epoch of rows."""
 
     def __init__(
-        self, tuned: Any, pairs: Pairs, settings: Record, execution: Execution, pairs_a_row: int
+        self,
+        tuned: Any,
+        model: Model,
+        steps: list[list[int]],
+        most_a_row: int,
+        settings: Record,
+        execution: Execution,
     ) -> None:
-        self.model, self.settings, self.execution = pairs.model, settings, execution
+        self.model, self.settings, self.execution = model, settings, execution
         self.weights = setup.trained_weights(tuned)
         self.checkpoint = execution.work / "checkpoint.pt"
         self.saved = load_or_start(self.checkpoint, self.weights)
         self.log: list[Record] = list(self.saved["log"])
+        self.watched: dict[str, Tensor] = {}
 
-        steps = draw_steps(len(pairs), settings)
         self.total_steps = len(steps)
-        self.rows_a_rank = math.ceil(len(steps[0]) / ranks.count() / pairs_a_row)
+        self.rows_a_rank = math.ceil(len(steps[0]) / ranks.count() / most_a_row)
         self.rows_a_step = self.rows_a_rank * ranks.count()
         self.rows = split_steps(steps, self.rows_a_step)
 
@@ -52,8 +59,13 @@ class Loop(transformers.TrainerCallback):
         return self.rows[len(self.log) * self.rows_a_step :]
 
     def weighted(self, loss: Tensor, weight: float) -> Tensor:
-        """From a sum over a row's pairs. `Trainer` then divides by the rows of all ranks."""
+        """From a sum over a row. `Trainer` then divides by the rows of all ranks."""
         return loss * weight * self.rows_a_step
+
+    def watch(self, weight: float, **sums: Tensor) -> None:
+        """Sums over a row, to be logged as means over its step."""
+        for name, value in sums.items():
+            self.watched[name] = self.watched.get(name, 0) + value.detach().float() * weight
 
     def arguments(self, kind: type, **own: Any) -> Any:
         """`kind` is `TrainingArguments` or a subclass."""
@@ -72,7 +84,8 @@ class Loop(transformers.TrainerCallback):
             use_cpu=not model.on_gpu,
             bf16=model.dtype == torch.bfloat16,
             fp16=model.dtype == torch.float16 and model.on_gpu,
-            ddp_find_unused_parameters=False,
+            # LLaVA reads its tower below the last layer.
+            ddp_find_unused_parameters=trains_all(self.settings),
             ddp_broadcast_buffers=False,
             logging_steps=1,
             logging_nan_inf_filter=False,
@@ -87,7 +100,7 @@ class Loop(transformers.TrainerCallback):
         made._n_gpu = min(made.n_gpu, 1)
         return made
 
-    def run(self, trainer: "LoopTrainer") -> Outcome:
+    def run(self, trainer: "LoopTrainer", kept_in: torch.dtype = torch.float32) -> Outcome:
         if self.log:
             log.info("Resuming after step %d of %d.", len(self.log), self.total_steps)
         # Before DeepSpeed makes its rounded copies of them.
@@ -101,7 +114,10 @@ class Loop(transformers.TrainerCallback):
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.add_callback(self)
         trainer.train()
-        return Outcome(self.log, self.state.whole(WEIGHT))
+        weights = self.state.whole(WEIGHT, kept_in)
+        if not all(weight.isfinite().all() for weight in weights.values()):
+            raise setup.diverged(self.settings)
+        return Outcome(self.log, weights)
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         self.state.restore(self.saved)
@@ -117,13 +133,16 @@ class Loop(transformers.TrainerCallback):
         if "loss" not in (logs := given["logs"]):
             return
         self.log.append({"step": len(self.log) + 1} | {k: logs[k] for k in LOGGED if k in logs})
+        self.log[-1] |= {name: float(ranks.total(value)) for name, value in self.watched.items()}
+        self.watched = {}
         self.progress.advance(note=f"loss {logs['loss']:.4f}")
         recent = self.log[-MOST_BAD_STEPS:]
         if sum(not math.isfinite(step["loss"]) for step in recent) == MOST_BAD_STEPS:
-            raise setup.diverged()
+            raise setup.diverged(self.settings)
         # By the clock, since SLURM's SIGKILL can follow its SIGTERM at once.
         minutes = ranks.least(time.monotonic() - self.saved_at) / 60
-        if minutes >= self.execution.checkpoint_minutes and len(self.log) < self.total_steps:
+        interval = self.execution.checkpoint_minutes
+        if interval is not None and minutes >= interval and len(self.log) < self.total_steps:
             self.state.save(self.checkpoint, self.log)
             self.saved_at = time.monotonic()
 

@@ -1,14 +1,14 @@
-"""How many pairs go in a row, and whether layers are checkpointed."""
+"""How many pairs or examples go in a row, and whether layers are checkpointed."""
 
-from os.path import commonprefix
+from typing import Protocol
 
 import torch
 
 from apasi.engine.model import Model
-from apasi.records.files import Record
+from apasi.engine.trees import Row
+from apasi.engine.vision import Vision
 from apasi.train import ranks
 from apasi.train.execution import Execution
-from apasi.train.pairs import SIDES, Pairs
 from apasi.train.setup import trained_weights
 
 # A dense mask computes the masked part of a row too, so its rows are short.
@@ -22,15 +22,23 @@ STATE_BYTES = 12  # a trained weight's gradient and Adam's two moments
 COPY_BYTES = 4  # DDP's second copy of its gradient, or ZeRO's of the weight
 
 
-def fit_rows(pairs: Pairs, execution: Execution) -> int:
-    """Pairs in a row. Turns checkpointing on if a GPU cannot hold the row otherwise."""
-    model, micro_batch = pairs.model, execution.micro_batch
+class Samples(Protocol):
+    vision: Vision
+    max_length: int
+
+    def longest(self) -> Row:
+        """Of the one with the most text."""
+
+
+def fit_rows(samples: Samples, execution: Execution) -> int:
+    """Samples in a row. Turns checkpointing on if a GPU cannot hold the row otherwise."""
+    model, micro_batch = samples.vision.model, execution.micro_batch
     if not model.on_gpu:
         return micro_batch or DENSE_PAIRS_A_ROW
     config = model.decoder.config
-    largest = pairs.row([max(range(len(pairs)), key=lambda n: _tree_size(pairs.records[n]))])
+    largest = samples.longest()
     # The longest text may come with a small photo, where photos differ in their number of tokens.
-    image = min(pairs.vision.most_tokens(), pairs.max_length)
+    image = min(samples.vision.most_tokens(), samples.max_length)
     tokens = len(largest.ids) - len(largest.pictures[0]["ids"]) + image
     free = 0.9 * (ranks.least(torch.cuda.mem_get_info()[0]) - _bytes_to_come(model, execution))
     activations = ACTIVATIONS * (1 if execution.compiles(model) else UNCOMPILED)
@@ -56,9 +64,3 @@ def _bytes_to_come(model: Model, execution: Execution) -> float:
     share = 0 if execution.offload else 1 / ranks.count()
     sharded = sum(weight.nbytes for weight in model.decoder.parameters()) * (execution.zero == 3)
     return trained * (STATE_BYTES + COPY_BYTES) * share - sharded * (1 - share)
-
-
-def _tree_size(pair: Record) -> int:
-    """In characters."""
-    sides = [pair[side] for side in SIDES]
-    return sum(map(len, sides)) - len(commonprefix(sides))  # noqa: RUF071 (these are not paths)

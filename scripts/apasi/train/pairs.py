@@ -1,6 +1,7 @@
 """Preference pairs as packed trees."""
 
 from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 
 import torch
 
@@ -67,6 +68,9 @@ class Pairs:
     def row(self, numbers: Sequence[int]) -> Row:
         return pack(self.model, self.forked(numbers))
 
+    def longest(self) -> Row:
+        return self.row([max(range(len(self)), key=lambda n: _tree_size(self.records[n]))])
+
     @torch.no_grad()
     def whole_logps(self, numbers: Sequence[int]) -> Iterator[torch.Tensor]:
         """Of both sides of each pair, with the start that a margin leaves out."""
@@ -76,3 +80,9 @@ class Pairs:
             else:
                 request, answers = self.request(number), self.plain_answers(number)
                 yield torch.stack([plain.logps(self.model, request, ids).sum() for ids in answers])
+
+
+def _tree_size(pair: Record) -> int:
+    """In characters."""
+    sides = [pair[side] for side in SIDES]
+    return sum(map(len, sides)) - len(commonprefix(sides))  # noqa: RUF071 (these are not paths)

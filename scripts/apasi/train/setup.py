@@ -1,4 +1,4 @@
-"""What the two engines share: the new adapter, the optimiser and its schedule."""
+"""What the engines share: the weights that train, the optimiser and its schedule."""
 
 import math
 from typing import Any
@@ -14,6 +14,7 @@ from apasi.errors import UserError
 from apasi.progress import log
 from apasi.records.draws import generator
 from apasi.records.files import Record
+from apasi.train.execution import Execution
 
 
 def lora_config(network: Any, projector: str | None, settings: Record) -> Any:
@@ -47,15 +48,25 @@ def add_adapter(model: Model, settings: Record) -> Any:
     return peft.get_peft_model(model.network, config).eval()
 
 
+def unfreeze(model: Model, execution: Execution) -> Any:
+    """Every weight. Its layers are checkpointed, as in LLaVA's own fine-tuning."""
+    network = model.network.requires_grad_(True)
+    network.gradient_checkpointing_enable({"use_reentrant": False})
+    return network if execution.zero else network.float()  # ZeRO keeps fp32 copies of its own
+
+
 def trained_weights(tuned: Any) -> dict[str, Tensor]:
     return {name: weight for name, weight in tuned.named_parameters() if weight.requires_grad}
 
 
 def optimiser(weights: dict[str, Tensor], settings: Record) -> torch.optim.Optimizer:
+    rates: dict[str, list[Tensor]] = {"lr": [], "projector_lr": []}
+    for name, weight in weights.items():
+        rates["projector_lr" if "modules_to_save" in name else "lr"].append(weight)
     groups = [
-        {"params": [w for name, w in weights.items() if ("lora_" in name) == is_lora]}
-        | {"lr": rate, "initial_lr": rate}
-        for is_lora, rate in ((True, settings["lr"]), (False, settings["projector_lr"]))
+        {"params": group, "lr": settings[rate], "initial_lr": settings[rate]}
+        for rate, group in rates.items()
+        if group
     ]
     return torch.optim.AdamW(groups, weight_decay=0, fused=True)
 
@@ -66,8 +77,9 @@ def schedule(adam: torch.optim.Optimizer, settings: Record, steps: int, done: in
     return transformers.get_cosine_schedule_with_warmup(adam, warmup, steps, last_epoch=done - 1)
 
 
-def diverged() -> UserError:
+def diverged(settings: Record) -> UserError:
+    section = "finetune" if "finetune" in settings else "train"
     return UserError(
-        "Training diverged: its loss or weights are not finite, so no adapter was saved. "
-        "Lower `train.lr`, set `train.max_grad_norm`, or use `precision: bf16` in place of fp16."
+        "Training diverged: its loss or weights are not finite, so nothing was saved. Lower "
+        f"`{section}.lr`, set `{section}.max_grad_norm`, or use `precision: bf16` in place of fp16."
     )

@@ -1,4 +1,4 @@
-"""One iteration's training, as each rank runs it."""
+"""One iteration of DPO, as each rank runs it."""
 
 from dataclasses import replace
 from pkgutil import resolve_name
@@ -13,7 +13,6 @@ from apasi.plan.specs import all_settings
 from apasi.progress import Progress, log
 from apasi.records.files import Record, read_jsonl, write_json
 from apasi.records.photos import Photo, read_photos
-from apasi.records.provenance import recorded
 from apasi.records.spec import Spec
 from apasi.train import ranks, setup
 from apasi.train.batches import draw_some
@@ -21,23 +20,16 @@ from apasi.train.execution import Execution
 from apasi.train.pairs import SIDES, Pairs
 
 ENGINES = {"fast": "apasi.train.fast:train", "trl": "apasi.train.stock:train"}
-EXECUTION = ("micro_batch", "zero", "offload", "checkpoint_minutes")
 WATCHED_PAIRS = 8
-
-
-def train_as_rank(spec: Spec) -> None:
-    with ranks.joined(), recorded(spec, f"rank {ranks.rank()} of {ranks.count()}"):
-        train_adapter(spec)
 
 
 def train_adapter(spec: Spec) -> None:
     settings, model = spec.settings, Model.of_spec(spec)
     vision = Vision(model, spec.optional_path("features"))
     pairs = Pairs(vision, *_records_and_photos(spec), settings["max_length"])
-    execution = Execution(spec.work, **{name: spec.hints[name] for name in EXECUTION})
+    execution = Execution.of_spec(spec, model)
     if (engine := training_engine(spec)) == "trl":
         log.info("Training with `engine: trl`, in one process and without ZeRO.")
-        execution = replace(execution, zero=0, offload=False)
         # TRL would meet a limit that cuts into an image only at that pair's step.
         for number in Progress("lengths", len(pairs), "pair").over(range(len(pairs))):
             pairs.plain_answers(number)
@@ -46,8 +38,6 @@ def train_adapter(spec: Spec) -> None:
     outcome = resolve_name(ENGINES[engine])(tuned, pairs, settings, execution)
     watched = {"before": before, "after": _whole_logps(pairs)}
     if ranks.rank() == 0:
-        if not all(weight.isfinite().all() for weight in outcome.weights.values()):
-            raise setup.diverged()
         write_json(spec.folder / "training.json", {"steps": outcome.steps, "logps": watched})
         previous = spec.optional_path("adapter")
         adapters.save(

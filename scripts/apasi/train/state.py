@@ -24,10 +24,10 @@ class State:
     ) -> None:
         self.trainer, self.weights, self.adam = trainer, weights, adam
 
-    def whole(self, part: str) -> dict[str, Tensor]:
+    def whole(self, part: str, dtype: torch.dtype = torch.float32) -> dict[str, Tensor]:
         """Only the first rank keeps a copy."""
         tensors = ((name, self._get(weight, part)) for name, weight in self.weights.items())
-        return {name: t.detach().to("cpu", copy=True) for name, t in tensors if ranks.rank() == 0}
+        return {n: t.detach().to("cpu", dtype, copy=True) for n, t in tensors if ranks.rank() == 0}
 
     def save(self, path: Path, log: list[Record]) -> None:
         saved = {part: self.whole(part) for part in (WEIGHT, *MOMENTS)} | {
@@ -75,5 +75,6 @@ def load_or_start(path: Path, weights: dict[str, Tensor]) -> Record:
     if path.exists():
         return torch.load(path, weights_only=True, mmap=True)
     # DeepSpeed takes its fp32 weights from their rounded copies, so it needs these too.
-    start = {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
+    exact = {name: weight for name, weight in weights.items() if weight.dtype == torch.float32}
+    start = {name: weight.detach().to("cpu", copy=True) for name, weight in exact.items()}
     return {WEIGHT: start, "log": [], "adam_steps": 0, "schedule_steps": 0, "loss_scale": None}

@@ -7,6 +7,7 @@ import trl
 from torch import Tensor
 
 from apasi.records.files import Record
+from apasi.train.batches import draw_steps
 from apasi.train.execution import Execution
 from apasi.train.loop import Loop, LoopTrainer, Outcome
 from apasi.train.pairs import SIDES, Pairs
@@ -18,7 +19,7 @@ class _RowTrainer(LoopTrainer, trl.DPOTrainer):
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
         row = inputs.pop("row")
         mean = super().compute_loss(model, inputs)
-        return self.loop.weighted(mean * len(row["pairs"]), row["weight"])
+        return self.loop.weighted(mean * len(row["numbers"]), row["weight"])
 
 
 def _dataset(pairs: Pairs) -> datasets.Dataset:
@@ -39,7 +40,7 @@ def _dataset(pairs: Pairs) -> datasets.Dataset:
 def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> LoopTrainer:
     model, examples = pairs.model, _dataset(pairs)
     most = execution.micro_batch or (GPU_PAIRS_A_PASS if model.on_gpu else CPU_PAIRS_A_PASS)
-    loop = Loop(tuned, pairs, settings, execution, most)
+    loop = Loop(tuned, model, draw_steps(len(pairs), settings), most, settings, execution)
     trainer = _RowTrainer(
         tuned,
         args=loop.arguments(
@@ -56,7 +57,9 @@ def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Executio
     collate = trainer.data_collator
 
     def collate_row(batch: list[Record]) -> Record:
-        return dict(collate([examples[number] for number in batch[0]["pairs"]])) | {"row": batch[0]}
+        return dict(collate([examples[number] for number in batch[0]["numbers"]])) | {
+            "row": batch[0]
+        }
 
     trainer.loop, trainer.train_dataset, trainer.data_collator = loop, loop.rows_left, collate_row
     return trainer

@@ -10,7 +10,7 @@ from apasi import WORKFLOW
 from apasi.cluster import slurm
 from apasi.cluster.checks import Unsure
 from apasi.cluster.launch import Launch
-from apasi.cluster.requests import memory_mb, minutes, shortfall
+from apasi.cluster.requests import check_memory, memory_mb, minutes, shortfall
 from apasi.errors import UserError
 from apasi.records.files import read_text
 
@@ -56,6 +56,7 @@ def largest_request(launch: Launch) -> str:
     if not jobs:
         return "No job is left to submit."
     slurm.fit_to_partition(site)
+    check_memory(jobs, site)
     retries = yaml.safe_load(read_text(PROFILE)).get("retries", 0)
     largest = {max(jobs, key=lambda job: size(job, site, 1)).key for size in (minutes, memory_mb)}
     for attempt, remedy in (

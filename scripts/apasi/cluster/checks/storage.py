@@ -9,7 +9,7 @@ import requests
 from apasi.cluster.binds import hub_cache
 from apasi.cluster.image import image_file, plan_image
 from apasi.cluster.launch import STORE, Launch
-from apasi.cluster.requests import state_gb
+from apasi.cluster.requests import checkpoint_gb, result_gb
 from apasi.errors import UserError
 from apasi.records import locks
 
@@ -42,10 +42,8 @@ def to_write(launch: Launch) -> list[tuple[Path, float]]:
     store = sum(sum(spec.hints.get("downloads", {}).values()) for spec in launch.downloads())
     store += sum(ANNOTATIONS_GB for spec in launch.downloads() if spec.stage == "fetch")
     store += sum(FEATURES_GB * job.hints["photos"] for job in jobs if job.stage == "features")
-    # A checkpoint and its successor, and then an adapter that grows with each iteration.
-    store += sum(
-        state_gb(j) * (2 + j.settings["iteration"] / 3) for j in jobs if j.stage == "train"
-    )
+    # A checkpoint is replaced only once its successor is whole.
+    store += sum(2 * checkpoint_gb(job) + result_gb(job) for job in jobs)
     found = [(STORE, store)]
     models = {job.inputs["model"].made_in: 2 * job.hints["billions"] for job in jobs}
     found += [

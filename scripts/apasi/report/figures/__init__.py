@@ -1,4 +1,4 @@
-"""The paper's figures, by their kind in config/experiments.yaml."""
+"""The papers' figures, by their kind in config/experiments*.yaml."""
 
 import warnings
 from collections.abc import Callable
@@ -21,6 +21,8 @@ DRAWERS: dict[str, Callable[[Record, Results], Figure]] = {
     "curricula": charts.curricula,
     "pdm": charts.pdm,
     "capabilities": charts.capabilities,
+    "lambdas": charts.lambdas,
+    "outcomes": examples.outcomes,
 }
 STYLE = {
     "font.size": 9,

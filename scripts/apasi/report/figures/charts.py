@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from apasi.plan.evaluation import TAGGED
 from apasi.records.files import Record
 from apasi.report.estimates import Estimate, Results
 from apasi.report.figures.sheet import message
@@ -17,6 +18,7 @@ SERIES: list[dict[str, Any]] = [
     {"color": "#007a5a", "marker": "^", "linestyle": "-."},
     {"color": "#7a3e9d", "marker": "D", "linestyle": ":"},
 ]
+ASKED = {"Without tags": "", "With tags": TAGGED}
 BINS, TOKENS_A_POINT, FEWEST_ANSWERS = 30, 5, 0.1
 
 
@@ -145,3 +147,26 @@ def capabilities(target: Record, results: Results) -> Figure:
         ]
         axes.set(yticks=places, yticklabels=names, xlabel=title, ylim=(len(places) - 0.5, -0.5))
     return _legend(figure, panels[0], "Bars are 95% intervals")
+
+
+def lambdas(target: Record, results: Results) -> Figure:
+    columns, rows = target["columns"], sorted(target["rows"].values(), key=_lambda)
+    if not columns:
+        return message("This figure needs vhtest, mme or pope in `evaluate.benchmarks`.")
+    figure, panels = _panels(len(columns))
+    for axes, column in zip(panels, columns, strict=True):
+        for style, (label, suffix) in zip(SERIES, ASKED.items(), strict=False):
+            found = [results.of(row | {"suffix": suffix}, column) for row in rows]
+            estimates = [estimate for estimate in found if isinstance(estimate, Estimate)]
+            if len(estimates) == len(rows):
+                places = [_lambda(row) + 0.03 * bool(suffix) for row in rows]
+                values, errors = [e.value for e in estimates], _errors(estimates)
+                axes.errorbar(places, values, errors, label=label, elinewidth=0.6, **style)
+        title = "" if axes.has_data() else str(results.of(rows[0], column))
+        axes.set(xlabel="Lambda", ylabel=column["label"], title=title)
+    fullest = max(panels, key=lambda axes: len(axes.containers))
+    return _legend(figure, fullest, "Bars are 95% intervals") if fullest.containers else figure
+
+
+def _lambda(row: Record) -> float:
+    return row["gvf"]["lambda"]

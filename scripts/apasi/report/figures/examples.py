@@ -25,6 +25,13 @@ OBJECTS_KEY = [
 OBJECTS_KEY += [("boxed", WRONG), (" ones another, as CHAIR reads them.", PLAIN)]
 PAIRS_KEY = [("Underlined", REMOVED), (" text is replaced, and ", PLAIN)]
 PAIRS_KEY += [("boxed", INJECTED), (" text is injected.", PLAIN)]
+MARKS_KEY = [("Underlined", CORRECT), (" answers are judged right, and ", PLAIN)]
+MARKS_KEY += [("boxed", WRONG), (" ones wrong. Each example is the first of its kind.", PLAIN)]
+OUTCOMES = {
+    "{} is wrong and {} right": (False, True),
+    "{} is right and {} wrong": (True, False),
+    "Both {} and {} are wrong": (False, False),
+}
 NO_CHAIR = "This figure needs chair in `evaluate.benchmarks`."
 SOURCES = {
     "From people": ["The model answers", "People correct or rank the answers"],
@@ -102,7 +109,7 @@ def cloud(target: Record, results: Results) -> Figure:
 
 def pipeline(target: Record, _results: Results) -> Figure:
     [row], sheet = target["rows"].values(), Sheet(WIDTH)
-    pair = next(samples.pairs_in(pairs_folder(row["own"])))
+    pair = next(samples.records_in(pairs_folder(row["own"])))
     steps = [("1. The model describes the photo: chosen", samples.side_of(pair, "chosen"))]
     for injection in [one for one in pair["injections"] if one.get("template") and one["anchor"]][
         :1
@@ -129,7 +136,7 @@ def pipeline(target: Record, _results: Results) -> Figure:
 def variants(target: Record, _results: Results) -> Figure:
     pairs = {
         label: {
-            p["id"]: p for p in islice(samples.pairs_in(pairs_folder(row["own"])), PAIRS_SEARCHED)
+            p["id"]: p for p in islice(samples.records_in(pairs_folder(row["own"])), PAIRS_SEARCHED)
         }
         for label, row in target["rows"].items()
     }
@@ -143,3 +150,21 @@ def variants(target: Record, _results: Results) -> Figure:
         (f"Rejected: {k.lower()}", samples.side_of(v[photo], "rejected")) for k, v in pairs.items()
     ]
     return _with_key(sheet, _beside_photo(sheet, 0, guided[photo]["image"], columns), PAIRS_KEY)
+
+
+def outcomes(target: Record, results: Results) -> Figure:
+    """The first question of each outcome, so that none is picked for how it looks."""
+    if not target["columns"]:
+        return message("This figure needs vhtest in `evaluate.benchmarks`.")
+    found = samples.open_answers(target["rows"], target["columns"][0]["benchmark"], results)
+    (*_, before, after), sheet, y = target["rows"], Sheet(WIDTH), 0.0
+    for title, marks in OUTCOMES.items():
+        alike = [q for q in found if (q[before]["correct"], q[after]["correct"]) == marks]
+        heading = f"{title.format(before, after)}: {len(alike)} of {len(found)} questions"
+        y = sheet.text(0, y, WIDTH, "", heading) + 0.3
+        for question in alike[:1]:
+            one = question[after]
+            asked = [(f"{one['question']} Reference: {one['reference']}", PLAIN)]
+            answers = [(label, samples.marked_answer(row)) for label, row in question.items()]
+            y = _beside_photo(sheet, y, one["image"], [(f"Type: {one['type']}", asked), *answers])
+    return _with_key(sheet, y, MARKS_KEY)

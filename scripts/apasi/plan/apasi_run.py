@@ -1,0 +1,180 @@
+"""The stages of APASI as specs: what each result depends on, and nothing more."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+from apasi.errors import UserError
+from apasi.plan import published, sources
+from apasi.plan.model_jobs import Weights
+from apasi.plan.run import Run
+from apasi.plan.specs import IMPLIED, Plan
+from apasi.plan.splits import PAPER_PHOTOS, plan_povid, plan_published, plan_splits, plan_test2017
+from apasi.records.files import Record
+from apasi.records.spec import Input, Spec
+
+LOGPS_PAIRS = 1000
+OF_PAIRS = ("sizes", "pipeline", "variants")
+
+
+class ApasiRun(Run):
+    def __init__(self, plan: Plan, settings: Record, image: Spec | None) -> None:
+        _check(settings)
+        self.splits = plan_splits(plan, settings["data"])
+        self.photos = self.splits["train"].photos
+        if name := settings["published"]["pairs"]:
+            self.photos = plan_published(plan, settings["data"], published.pairs(plan, name))
+        self.extra = plan_povid(plan) if settings["data"]["extra_pairs"] == "povid" else None
+        super().__init__(plan, settings, image)
+
+    def analyses(self, kind: str, iteration: int) -> dict[str, Spec]:
+        if kind in OF_PAIRS:
+            return self._first_pairs()
+        if kind == "logps":
+            return {kind: self._logps()}
+        if kind == "pdm":
+            return {kind: self._pdm(iteration)}
+        if kind in ("cooccurrence", "cloud") and "chair" in self.settings["evaluate"]["benchmarks"]:
+            return {"graph": self._chair_graph()}
+        return {}
+
+    def _first_pairs(self) -> dict[str, Spec]:
+        """Iteration 1's results by role, up to its pairs."""
+        if not self.settings["inject"]["rates"]:
+            raise UserError("`inject.rates` is empty, so this run has no pairs. Give it a rate.")
+        return self._pairs(self.untuned, 1)
+
+    def _logps(self) -> Spec:
+        """Of a sample of the first pairs, under the untuned model."""
+        inputs = self.untuned | self.jobs.seeing(self.photos) | _pairs_file(self._first_pairs())
+        count = min(LOGPS_PAIRS, self.photos.hints["count"])
+        shards = self.jobs.shards_for(count)
+        return self.jobs.add("logps", {"most": LOGPS_PAIRS}, inputs, photos=count, shards=shards)
+
+    def _pdm(self, iteration: int) -> Spec:
+        """Along that iteration's answers to CHAIR's prompt. -1 is the last iteration."""
+        planned = islice(self._models(), iteration + 1 if iteration >= 0 else None)
+        _, model = list(planned)[iteration]
+        evaluate = self.settings["evaluate"]
+        if self.settings["data"]["source"] in PAPER_PHOTOS:
+            photos = plan_test2017(self.plan)
+        else:
+            photos = self.splits["test" if "test" in evaluate["splits"] else "dev"].photos
+        answers, count = self.evaluation.descriptions(photos, model), photos.hints["count"]
+        inputs = model | self.jobs.seeing(photos) | {"answers": answers.output("answers.jsonl")}
+        return self.jobs.add("pdm", {}, inputs, photos=count, shards=answers.hints["shards"])
+
+    def _chair_graph(self) -> Spec:
+        """The graph of the first descriptions, with CHAIR's classes as its objects."""
+        return self._graph(self._describe(self.untuned), self.settings["evaluate"]["chair"])
+
+    def _models(self) -> Iterator[tuple[dict[str, Spec], Weights]]:
+        model, given = self.untuned, self.settings["published"]["adapter"]
+        yield {}, model
+        names = [given] if isinstance(given, str) else given
+        for iteration in range(1, len(names or self.settings["inject"]["rates"]) + 1):
+            if names:
+                inputs = model | {"published": published.adapter(self.plan, names[iteration - 1])}
+                made = self.jobs.add("adapter", {}, inputs, photos=0)
+                stages = {"adapter": made}
+            else:
+                stages = self._pairs(model, iteration)
+                made = stages["train"] = self._train(model, iteration, _pairs_file(stages))
+            model = self.untuned | {"adapter": made.output("adapter")}
+            yield stages, model
+
+    def _pairs(self, model: Weights, iteration: int) -> dict[str, Spec]:
+        if self.settings["published"]["pairs"]:
+            return {"pairs": self.photos}
+        describe = self._describe(model)
+        graph = self._graph(describe, self.settings["objects"])
+        inputs = {"descriptions": describe.output("descriptions.jsonl"), "graph": graph.output()}
+        draws = self._draws(iteration) | {"follow": self.settings["follow"]}
+        own = dict(self.settings["inject"])
+        own["rate"] = own.pop("rates")[iteration - 1]
+        if own.pop("replace") == "word":
+            inject = self.plan.add("swap", draws, inputs)
+        else:
+            count = self.photos.hints["count"]
+            inject = self.jobs.add("inject", own | draws, model | inputs, photos=count)
+        return {"describe": describe, "graph": graph, "inject": inject}
+
+    def _describe(self, model: Weights) -> Spec:
+        photos, data = self.splits["train"].photos, self.settings["data"]
+        own = dict(self.settings["describe"])
+        if own.pop("source") == "reference":
+            inputs = {"list": photos.inputs["list"], "photos": photos.output("photos.jsonl")}
+            return self.plan.add("references", {}, inputs)
+        own |= {"prompts": data["prompts"], "seed": data["seed"]}
+        seeing = model | self.jobs.seeing(photos)
+        return self.jobs.add("describe", own, seeing, photos=photos.hints["count"])
+
+    def _graph(self, describe: Spec, objects: Record) -> Spec:
+        settings = {"normaliser": objects["normaliser"]}
+        if objects["vocabulary"] == "v3det":
+            settings["has_synonyms"] = False
+        inputs = {"descriptions": describe.output("descriptions.jsonl")}
+        inputs["vocabulary"] = sources.vocabulary(self.plan, objects["vocabulary"])
+        inputs |= sources.language_data(self.plan, objects["normaliser"])
+        return self.plan.add("graph", settings, inputs)
+
+    def _train(self, model: Weights, iteration: int, pairs: dict[str, Input]) -> Spec:
+        own, inputs = self.settings["train"], model | self.jobs.seeing(self.photos) | pairs
+        count = math.ceil(own["share"] * self.photos.hints["count"])
+        if self.extra:
+            inputs |= {f"extra_{n}": self.extra.output(f"{n}.jsonl") for n in ("pairs", "photos")}
+            count += self.extra.hints["count"]
+        return self.jobs.add("train", own | self._draws(iteration), inputs, photos=count)
+
+    def _draws(self, iteration: int) -> Record:
+        return {"seed": self.settings["seed"], "iteration": iteration}
+
+    def _overlap(self) -> dict[str, Spec]:
+        """Not where one list was split into training and test photos, and nothing else is used.
+
+        Nor for a published adapter, whose training photos would be downloaded for this alone.
+        """
+        source, given = self.settings["data"]["source"], self.settings["published"]
+        from_elsewhere = source in PAPER_PHOTOS or self.extra or given["pairs"]
+        tested = {
+            f"test {name}": test.photos.output("photos.jsonl")
+            for name, test in self.evaluation.tests.items()
+            if from_elsewhere or not test.benchmark.on_splits
+        }
+        if given["adapter"] or not tested:
+            return {}
+        sets = filter(None, [self.photos, self.extra])
+        inputs = {f"train {n}": spec.output("photos.jsonl") for n, spec in enumerate(sets)}
+        if source == "si-130k":
+            inputs["genome"] = sources.unpacked(self.plan, sources.VISUAL_GENOME_IDS)
+        return {"overlap": self.plan.add("overlap", {}, inputs | tested)}
+
+
+def _pairs_file(stages: dict[str, Spec]) -> dict[str, Input]:
+    return {"pairs": (stages.get("pairs") or stages["inject"]).output("pairs.jsonl")}
+
+
+def _check(settings: Record) -> None:
+    """Refuses settings that cannot both hold."""
+    source, inject, given = settings["data"]["source"], settings["inject"], settings["published"]
+    if settings["describe"]["source"] == "reference" and source != "si-23k":
+        raise UserError(
+            f"`describe.source: reference` needs an answer for every photo, which `data.source: "
+            f"{source}` lacks. Set `data.source` to si-23k, or `describe.source` to model."
+        )
+    for key in ("guide", "weights"):
+        if inject["replace"] == "word" and inject[key] != IMPLIED["inject"][key]:
+            raise UserError(
+                f"`inject.{key}: {inject[key]}` applies to sentences, and `inject.replace` is "
+                "word. Leave one of them out."
+            )
+    if given["pairs"] and given["adapter"]:
+        raise UserError(
+            "`published.adapter` replaces training, so `published.pairs` would not be used. "
+            "Give each a run of its own."
+        )
+    if given["pairs"] and len(inject["rates"]) != 1:
+        raise UserError(
+            f"`published.pairs` are those of one iteration, and `inject.rates` asks for "
+            f"{len(inject['rates'])}. Give it one rate."
+        )
