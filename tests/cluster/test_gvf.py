@@ -9,6 +9,7 @@ import transformers
 
 import oracles
 import standin_data
+from apasi.plan.study import pending
 from apasi.records.files import read_json
 from apasi.train import launcher
 from studies import changed, planned, rules_run, run_jobs, snakemake, tiny_gvf
@@ -40,11 +41,10 @@ def elsewhere(spec, store, **hints):
 
 
 def first_training(config):
-    specs = list(planned(config)[0].specs.values())
-    spec = next(spec for spec in specs if spec.stage == "train")
-    for one in specs:
-        if one.stage in ("triples", "examples") or one.settings.get("source") == "triples":
-            run_jobs(one)
+    plan = planned(config)[0]
+    *inputs, spec = pending(plan, [next(s for s in plan.specs.values() if s.stage == "train")])
+    for one in inputs:
+        run_jobs(one)
     return spec
 
 

@@ -27,7 +27,7 @@ from apasi.scoring.judge import Endpoint
 
 STORE = Path("store")
 # These run beside Snakemake, where there is a network, and so does a `score` that asks a judge.
-ONLINE = ("fetch", "model", "photos", "image")
+ONLINE = ("fetch", "model", "triples", "photos", "image")
 COPIED = ("rules", "config", "containers", "envs", "slurm")
 
 

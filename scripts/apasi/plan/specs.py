@@ -48,7 +48,7 @@ SOURCES = {
         "records/tables.py",
     ),
     "overlap": ("data/overlap.py",),
-    "view": ("report/**/*.py", "report/**/*.html"),
+    "view": ("report/**/*.py", "report/**/*.html", "benchmarks/sheet.py"),
 }
 
 
