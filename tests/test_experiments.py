@@ -179,10 +179,11 @@ def test_the_plan_of_a_fresh_study_says_that_it_guesses_and_writes_nothing():
     assert not list(Path().iterdir())
 
 
-def test_the_manual_maps_every_target():
-    manual = (WORKFLOW / "docs/experiments.md").read_text()
+@pytest.mark.parametrize(("method", "page"), [("apasi", "experiments"), ("gvf", "gvf")])
+def test_the_manual_maps_every_target(method, page):
+    manual = (WORKFLOW / f"docs/{page}.md").read_text()
     assert [
         name
-        for name in [*experiments("apasi")["targets"], *experiments("apasi")["runs"]]
+        for name in [*experiments(method)["targets"], *experiments(method)["runs"]]
         if f"`{name}`" not in manual
     ] == []

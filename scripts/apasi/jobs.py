@@ -21,7 +21,7 @@ WHOLE = {
     "graph": "apasi.inject.graph:build_graph",
     "references": "apasi.data.paper:write_references",
     "swap": "apasi.inject.words:swap",
-    "triples": "apasi.data.triples.stage:list_triples",
+    "triples": "apasi.data.triples:list_triples",
     "examples": "apasi.gvf.examples:write_examples",
     "adapter": "apasi.train.published:convert",
     "train": "apasi.train.launcher:train",

@@ -111,7 +111,9 @@ def test_the_fair_plain_run_takes_gvfs_steps_and_premises_are_balanced(finished)
         row["True premises"] == row["False premises"] != "0" for row in table("tables/coverage.csv")
     )
     losses = [round(step["loss"], 3) for step in steps[2]]
-    assert {VERSIONS["finetune"]: losses} == {1: pytest.approx([6.125, 5.814, 5.98, 5.728, 6.06], abs=2e-3)}
+    assert {VERSIONS["finetune"]: losses} == {
+        1: pytest.approx([6.125, 5.814, 5.98, 5.728, 6.06], abs=2e-3)
+    }
 
 
 def test_a_changed_setting_reruns_only_what_depends_on_it(finished):

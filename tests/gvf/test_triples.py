@@ -16,14 +16,14 @@ from scipy import ndimage
 import servers
 import standin_data
 from apasi import jobs
-from apasi.data.triples import drawing, official, scenes
-from apasi.data.triples.split import drawn_sides
 from apasi.errors import UserError
 from apasi.plan.mirror import Mirror
 from apasi.plan.specs import VERSIONS, Plan
 from apasi.plan.triples import plan_triples
 from apasi.records.files import read_jsonl, value_digest, write_json, write_jsonl
 from apasi.text import claims
+from apasi.triples import drawing, official, scenes
+from apasi.triples.split import drawn_sides
 from standin_data import save_colour, save_workbook
 
 # If the generated triples change, raise "triples" in VERSIONS and add their digest here.

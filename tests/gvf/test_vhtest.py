@@ -12,13 +12,13 @@ import standin_data
 from apasi import benchmarks, cli, jobs
 from apasi.benchmarks.sheet import key_of, read_marks, write_sheet
 from apasi.benchmarks.vhtest import reading
-from apasi.data.triples import scenes
 from apasi.errors import UserError
 from apasi.plan.defaults import defaults_of, schema
 from apasi.plan.mirror import Mirror
 from apasi.plan.scores import plan_score
 from apasi.plan.specs import Plan
 from apasi.records.files import read_json, read_jsonl, write_jsonl
+from apasi.triples import scenes
 from standin_data import save_workbook
 
 SETTINGS = defaults_of(schema()["properties"]["evaluate"]["properties"]["vhtest"])

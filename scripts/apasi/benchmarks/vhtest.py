@@ -12,10 +12,10 @@ from apasi.benchmarks.intervals import WHOLE, Number, Tally, ratio, with_interva
 from apasi.benchmarks.judged import NOT_JUDGED
 from apasi.benchmarks.open_answers import RULES
 from apasi.benchmarks.sheet import PEOPLE, SHEET, read_marks
-from apasi.data.triples.official import read_workbooks
-from apasi.data.triples.rows import OPEN, YES_NO
 from apasi.records.files import Record, read_jsonl
 from apasi.text import claims
+from apasi.triples.official import read_workbooks
+from apasi.triples.rows import OPEN, YES_NO
 
 TEMPLATE = {"template": "llava_v1"}
 ONLY_FOR_ASKING = ("untagged", "part", "section", "answer")

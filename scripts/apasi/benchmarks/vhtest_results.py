@@ -4,12 +4,12 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from apasi.benchmarks.answers import answers_in
-from apasi.data.triples.cells import IMAGE, REPHRASED, Row
-from apasi.data.triples.official import COLUMNS, image_name
-from apasi.data.triples.rows import OPEN, YES_NO
 from apasi.errors import UserError
 from apasi.records.files import Record
 from apasi.records.tables import as_text, read_rows
+from apasi.triples.cells import IMAGE, REPHRASED, Row
+from apasi.triples.official import COLUMNS, image_name
+from apasi.triples.rows import OPEN, YES_NO
 
 # In a column with this prefix, the official script keeps its reading in place of the reply.
 CLASSIFIED, READINGS = "yn_", {"y": "yes", "n": "no"}

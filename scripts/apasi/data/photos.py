@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from apasi.data import benchmark_photos, paper, published
+from apasi.data import benchmark_photos, paper, published, triple_photos
 from apasi.data.entries import Entry, place
-from apasi.data.triples import pictures
 from apasi.errors import UserError
 from apasi.progress import Progress
 from apasi.records.draws import generator
@@ -32,9 +31,9 @@ def list_photos(spec: Spec) -> None:
         "test2017": paper.test2017,
         "opera-500": paper.opera,
         "benchmark": benchmark_photos.entries,
-        "triples": pictures.of_side,
-        "vhtest": pictures.of_vhtest,
-        "own triples": pictures.of_own_file,
+        "triples": triple_photos.of_side,
+        "vhtest": triple_photos.of_vhtest,
+        "own triples": triple_photos.of_own_file,
     }
     entries = sets[spec.settings["source"]](spec)
     # Samples can share a photo, which two threads must not download at once.

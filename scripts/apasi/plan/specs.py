@@ -43,6 +43,7 @@ SOURCES = {
     "score": (
         "benchmarks/*.py",
         "scoring/*.py",
+        "triples/*.py",
         "text/**/*.py",
         "records/labels.py",
         "records/tables.py",

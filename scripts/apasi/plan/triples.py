@@ -3,11 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from apasi.data.triples import official
-from apasi.data.triples.generated import divided
-from apasi.data.triples.listing import check_opens, linked_entries, located
-from apasi.data.triples.own import OwnFile, read_own
-from apasi.data.triples.rows import OPEN, SIDES, TEST, TRAIN
 from apasi.errors import UserError
 from apasi.plan import sources
 from apasi.plan.specs import Plan
@@ -15,6 +10,11 @@ from apasi.plan.splits import plan_splits
 from apasi.records.files import Record, value_digest
 from apasi.records.source import Source
 from apasi.records.spec import Input, Spec
+from apasi.triples import official
+from apasi.triples.generated import divided
+from apasi.triples.listing import check_opens, linked_entries, located
+from apasi.triples.own import OwnFile, read_own
+from apasi.triples.rows import OPEN, SIDES, TEST, TRAIN
 
 QUESTIONS_A_SCENE, QUESTIONS_A_PHOTO = 8, 4
 # Roughly, for the requests to a scheduler and the check of free space.

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import product
 from random import Random
 
-from apasi.data.triples import wording
-from apasi.data.triples.wording import COUNTS, Asked, Dealer
 from apasi.records.files import Record
+from apasi.triples import wording
+from apasi.triples.wording import COUNTS, Asked, Dealer
 
 SIDE, CELL, COLUMNS, ROWS = 512, 128, 4, 3  # the word has a fourth row to itself
 SHAPES = ("circle", "square", "triangle", "star", "pentagon", "hexagon", "cross")

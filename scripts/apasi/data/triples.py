@@ -1,13 +1,13 @@
 """The `triples` stage: writes the questions to train on, and those to test with."""
 
-from apasi.data.triples import generated, official
-from apasi.data.triples.own import read_own
-from apasi.data.triples.rows import OPEN, SIDES, TEST, TRAIN, Sides
-from apasi.data.triples.split import drawn_sides
 from apasi.progress import log
 from apasi.records.files import Record, write_jsonl
 from apasi.records.photos import read_photos
 from apasi.records.spec import Spec
+from apasi.triples import generated, official
+from apasi.triples.own import read_own
+from apasi.triples.rows import OPEN, SIDES, TEST, TRAIN, Sides
+from apasi.triples.split import drawn_sides
 
 
 def list_triples(spec: Spec) -> None:

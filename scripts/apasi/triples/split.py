@@ -4,9 +4,9 @@ from random import Random
 
 import numpy as np
 
-from apasi.data.triples.rows import OPEN, TEST, TRAIN
 from apasi.records.draws import generator
 from apasi.records.files import Record
+from apasi.triples.rows import OPEN, TEST, TRAIN
 
 # A few images may fit badly in one order and well in the next. Many fit in any order.
 MOST_TRIES, IMAGES_IN_ALL_TRIES = 20, 20_000

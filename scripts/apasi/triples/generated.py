@@ -1,11 +1,11 @@
 """The `generated` source: drawn scenes, and COCO photos asked about from their boxes."""
 
-from apasi.data.triples import scenes
-from apasi.data.triples.boxes import Labels
-from apasi.data.triples.rows import SIDES, TEST, TRAIN, Sides
 from apasi.records.files import read_jsonl
 from apasi.records.labels import read_boxes
 from apasi.records.spec import Spec
+from apasi.triples import scenes
+from apasi.triples.boxes import Labels
+from apasi.triples.rows import SIDES, TEST, TRAIN, Sides
 
 
 def divided(count: int, test_share: float) -> dict[str, int]:

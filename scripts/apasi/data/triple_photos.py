@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 from apasi.data.entries import Entry, place
-from apasi.data.triples import drawing, official, scenes
 from apasi.records.files import Record, atomic, read_jsonl
 from apasi.records.photos import read_photos
 from apasi.records.spec import Spec
+from apasi.triples import drawing, official, scenes
 
 
 def of_vhtest(spec: Spec) -> list[Entry]:

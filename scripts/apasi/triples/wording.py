@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
 
-from apasi.data.triples.rows import OPEN, YES_NO, triple
 from apasi.records.draws import generator
 from apasi.records.files import Record
+from apasi.triples.rows import OPEN, YES_NO, triple
 
 COUNTS = range(1, 7)
 # For each axis, the open question's and the yes-or-no question's words, from its start to its end.

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from apasi.data.triples.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
-from apasi.data.triples.rows import OPEN, TEST, TRAIN, YES_NO, triple
 from apasi.records.files import Record
 from apasi.text import claims
+from apasi.triples.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
+from apasi.triples.rows import OPEN, TEST, TRAIN, YES_NO, triple
 
 ANSWER = ("answer", "reference_answer")
 OTHER = "other"

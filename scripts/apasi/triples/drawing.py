@@ -5,7 +5,7 @@ import math
 
 from PIL import Image, ImageDraw, ImageFont
 
-from apasi.data.triples.scenes import COLORS, SIDE, Point, Scene
+from apasi.triples.scenes import COLORS, SIDE, Point, Scene
 
 LETTER_SIZE, ARROW_RADIUS = 100, 52
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote
 
-from apasi.data.triples.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
-from apasi.data.triples.rows import OPEN, YES_NO, triple
 from apasi.errors import UserError
 from apasi.progress import log
 from apasi.records.files import Record
 from apasi.records.source import GITHUB
+from apasi.triples.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
+from apasi.triples.rows import OPEN, YES_NO, triple
 
 # No commit or checksum is known to be the paper's, so provenance.json records what was read.
 ADDRESS = f"{GITHUB}/wenhuang2000/VHTest/main/Benchmark"

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import permutations
 
-from apasi.data.triples import wording
-from apasi.data.triples.wording import COUNTS, Asked, Dealer
 from apasi.errors import UserError
 from apasi.records.draws import generator
 from apasi.records.files import Record
 from apasi.records.labels import Box
 from apasi.text.grammar import plural, with_article
+from apasi.triples import wording
+from apasi.triples.wording import COUNTS, Asked, Dealer
 
 # Labelled in heaps or only in part, without a singular, or also the name of a colour.
 UNCLEAR = {"banana", "book", "broccoli", "carrot", "dining table", "orange", "scissors", "skis"}
