@@ -65,6 +65,7 @@ rule graph:
     benchmark:
         "store/benchmarks/graph/{key}.tsv"
     localrule: True
+    threads: 8
     shell:
         job()
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from itertools import islice
 from pathlib import Path
 
+from apasi.processes import in_processes
 from apasi.progress import Progress
 from apasi.records.files import Record, read_json, read_jsonl, write_json, write_jsonl
 from apasi.records.spec import Spec
@@ -44,14 +45,17 @@ def read_graph(folder: Path) -> tuple[dict[str, list[Mention]], Record]:
 
 
 def build_graph(spec: Spec) -> None:
+    synonyms, descriptions = _synonyms(spec), read_jsonl(spec.path("descriptions"))
+    normalise = normaliser(spec.settings["normaliser"], synonyms, spec.optional_path("nltk"))
+    texts = [description["text"] for description in descriptions]
+    parsed = in_processes(ObjectParser(synonyms, normalise).mentions, texts)
+    found = list(Progress("graph", len(texts), "answer").over(parsed))
+    records = ({"id": d["id"], "mentions": m} for d, m in zip(descriptions, found, strict=True))
+    write_jsonl(spec.folder / "mentions.jsonl", records)
+    write_json(spec.folder / "graph.json", cooccurrence(found, synonyms))
+
+
+def _synonyms(spec: Spec) -> Synonyms:
     read = read_vocabulary if spec.settings.get("has_synonyms", True) else read_names
     listed = read(spec.path("vocabulary"))
-    synonyms = {name: [word.strip() for word in words] for name, words in listed.items()}
-    normalise = normaliser(spec.settings["normaliser"], synonyms, spec.optional_path("nltk"))
-    parser = ObjectParser(synonyms, normalise)
-    descriptions = read_jsonl(spec.path("descriptions"))
-    progress = Progress("graph", len(descriptions), "answer")
-    found = {one["id"]: parser.mentions(one["text"]) for one in progress.over(descriptions)}
-    records = ({"id": sample, "mentions": mentions} for sample, mentions in found.items())
-    write_jsonl(spec.folder / "mentions.jsonl", records)
-    write_json(spec.folder / "graph.json", cooccurrence(list(found.values()), synonyms))
+    return {name: [word.strip() for word in words] for name, words in listed.items()}

@@ -15,6 +15,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from apasi import WORKFLOW, __version__
+from apasi.processes import threads
 from apasi.records.files import Record, file_digest, read_json, read_text, write_json
 from apasi.records.spec import Input, Spec
 
@@ -85,7 +86,7 @@ def _place() -> Record:
         "host": platform.node(),
         "slurm_job": os.getenv("SLURM_JOB_ID"),
         "system": platform.platform(),
-        "threads": int(os.getenv("OMP_NUM_THREADS") or os.cpu_count() or 1),
+        "threads": threads(),
     }
 
 
