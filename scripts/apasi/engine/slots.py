@@ -12,6 +12,7 @@ from transformers import AttentionInterface, RepetitionPenaltyLogitsProcessor
 from apasi.engine.asking import Draft
 from apasi.engine.decoding import Decoding, sampled
 from apasi.engine.forward import Keeper, attend, attention, row_states
+from apasi.engine.linears import PackedLinears
 from apasi.engine.model import Model
 from apasi.engine.trees import GPU_BLOCK, Row
 
@@ -52,6 +53,7 @@ class Slots:
 
     def __init__(self, model: Model, count: int, room: int, decoding: Decoding) -> None:
         self.model, self.count, self.room = model, count, room
+        self.linears = PackedLinears(model)
         self.temperature, self.penalty = decoding.temperature, None
         if decoding.repetition_penalty != 1:
             self.penalty = RepetitionPenaltyLogitsProcessor(decoding.repetition_penalty)
@@ -85,7 +87,9 @@ class Slots:
             write(layer, key, value)
             layers.append((key[:, :, first:].clone(), value[:, :, first:].clone()))
 
-        state = row_states(self.model, row, keep)[self._column([path[-1] for path in row.paths])]
+        with self.linears.used():
+            states = row_states(self.model, row, keep)
+        state = states[self._column([path[-1] for path in row.paths])]
         paths = [[cell - first for cell in path] for path in row.paths]
         return self._begin(slots, Prefilled(layers, paths, row.next_position, state))
 
@@ -114,7 +118,8 @@ class Slots:
     def _begin(self, slots: list[int], prefilled: Prefilled) -> Prefilled | None:
         count, chosen = len(slots), self._column(slots)
         paths, position, state = prefilled.paths, prefilled.next_position, prefilled.state
-        token = self._next(chosen, self.model.network.lm_head(state[:count]))
+        with self.linears.used():
+            token = self._next(chosen, self.model.network.lm_head(state[:count]))
         self.state[chosen], self.token[chosen] = state[:count], token
         self.written[chosen] = token[:, None]
         self.index[chosen] = self._column([len(path) for path in paths[:count]])
@@ -150,7 +155,8 @@ class Slots:
         if self.replay:
             self.replay()
         else:
-            self._decode(used)
+            with self.linears.used():
+                self._decode(used)
 
     def _decode(self, used: int) -> None:
         every, token, index = self.every[:used], self.token[:used], self.index[:used]

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
-import torch
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from apasi.engine.families.base import Picture
+from apasi.engine.linears import PackedLinears
 from apasi.engine.model import Model
 from apasi.errors import UserError
 from apasi.records.files import atomic
@@ -24,7 +24,7 @@ LARGE_PHOTO = (2048, 2048)
 
 class Vision:
     def __init__(self, model: Model, stored: Path | None = None) -> None:
-        self.model = model
+        self.model, self.linears = model, PackedLinears(model)
         # A tokenizer cannot serve two threads at once.
         self.processor = copy.deepcopy(model.processor)
         self.stored: dict[str, tuple[Path, list[str]]] = {}
@@ -62,7 +62,7 @@ class Vision:
             coming = pool.submit(self._prepare, list(islice(waiting, size)))
             while batch := coming.result():
                 coming = pool.submit(self._prepare, list(islice(waiting, size)))
-                with torch.no_grad():
+                with self.linears.used():
                     seen = iter(self._look([item for item in batch if "features" not in item]))
                 yield from (item if "features" in item else next(seen) for item in batch)
 
