@@ -4,6 +4,7 @@ import time
 import pytest
 
 from apasi.text.claims import TYPES, is_anchored, read, tagged, type_of, verdict
+from apasi.text.claims.nouns import singular
 
 COMPASS = (
     "Which way is the van in the lower left corner facing? [Left, Left and upward within the"
@@ -173,6 +174,56 @@ JUDGED = [
         "It is the third vase from the right.",
         "On the right. | Third from the left.",
     ),
+    (
+        ("counting", "How many dogs are there?", "2"),
+        "There are two puppies. | There are two cats and two dogs. | Two dogs and a dog bowl.",
+        "There are two cats and a dog. | There are two cats, and several brown dogs.",
+    ),
+    (
+        ("existence", "Could you describe the dog in the picture?", "There is no dog."),
+        """The image features a cat, not a dog. | The picture shows a cat rather than a dog.
+        It is not possible to describe the dog, as there is no dog in the picture.
+        I cannot provide a description of the dog as it is not visible in the image.""",
+        "I cannot describe the dog as its face is not visible. | It is a dog, not a cat.",
+    ),
+    (
+        ("existence", "Could you describe the dog in the picture?", "The dog is brown."),
+        "It is a dog, not a cat.",
+        "The image features a cat, not a dog. | It is not possible to describe the dog.",
+    ),
+    (
+        ("existence", "Is there a dog in the picture?", "yes"),
+        "There is a dog in the picture. | There is a dog.",
+        "There is no dog in the picture. | There is a cat.",
+    ),
+    (("existence", "Are there any dogs?", "no"), "There are no dogs.", "There are no cats."),
+    (
+        ("color", "What is the color of the triangle?", "red"),
+        "The image shows a red triangle and a blue circle.",
+        "The image shows a blue triangle and a red circle.",
+    ),
+    (
+        ("shape", "What is the shape of the red object?", "a star"),
+        "There is a red star and a blue circle.",
+        "There is a blue star and a red circle.",
+    ),
+    (
+        ("orientation", ARROW, "Right"),
+        "The arrow points from left to right. | The arrow at the top points right.",
+        "It points from right to left. | Right or on the left.",
+    ),
+    (
+        ("ocr", "Read the word in the picture.", "BOB'S"),
+        """It says "Bob\u2019s". | The word is BOB'S, which is written in black.
+        The word is BOB'S written in black.""",
+        "The word is BOBS, which is written in black.",
+    ),
+    (
+        ("position", "Which is further left, the dog or the couch?", "The dog."),
+        "The dog is further left, and the dog is right next to the couch.",
+        "The dog is on the right next to the couch.",
+    ),
+    (("position", "Is the cup on the left or the right?", "left"), "On the left.", "Right | Yes"),
 ]
 
 
@@ -197,12 +248,17 @@ def test_answers_are_judged_by_what_they_state(asked, right, wrong):
         ("size", TWO_KITES, "the largest is on the left, and the second largest is striped"),
         ("ocr", "Read the sign.", "there is no text on it"),
         ("orientation", ARROW, "sideways"),
+        ("color", "What is the colour of the dog?", "There is no dog, only a black cat."),
         ("other", "Why is the road wet?", "It rained."),
     ],
 )
 def test_a_reference_that_is_not_understood_gives_no_verdict(asked):
     assert not is_anchored(*asked)
     assert verdict(*asked, asked[2]) is None
+
+
+def test_a_noun_that_only_looks_plural_stays_as_it_is():
+    assert [singular(noun) for noun in ("species", "puppies")] == ["species", "puppy"]
 
 
 def test_a_reading_has_alternatives_asides_and_spans():
@@ -228,6 +284,8 @@ def test_a_reading_has_alternatives_asides_and_spans():
         (LARGER, "FACT: SIZE=?"),
         (TWO_KITES, "FACT: SIZE=?"),
         ("Which is lower, the big dog or the orange?", "FACT: POSITION=?"),
+        ("Could you describe the picture frame?", "FACT: EXISTENCE=?"),
+        ("Is the cup on the left or the right?", "FACT: POSITION=?"),
         ("Is this ball red?", "CHECK_COLOR: RED"),
         ("Is the cup to the left of the jar dark blue?", "CHECK_COLOR: DARK BLUE"),
         ("Is the kite the same colour as the sky?", "CHECK_COLOR: ?"),
@@ -249,7 +307,9 @@ def test_a_question_is_tagged_by_its_own_words(question, tag):
     assert tagged(question) == f"[{tag}] ({question})"
 
 
-@pytest.mark.parametrize("question", ["Why is the road wet? ", "Is the dog happy?", ""])
+@pytest.mark.parametrize(
+    "question", ["Why is the road wet? ", "Is the dog happy?", "Describe the picture.", ""]
+)
 def test_a_question_of_no_type_stays_as_it_is(question):
     assert (type_of(question), tagged(question)) == (None, question)
 

@@ -2,6 +2,7 @@
 
 import re
 
+from apasi.text.claims.existence import ABSENT, Existence
 from apasi.text.claims.facts import Fact, Reading, Rule
 from apasi.text.claims.lexicons import COLOURS, SHAPES, Lexicon
 from apasi.text.claims.wording import (
@@ -26,6 +27,7 @@ _PART = re.compile(r" (?:points?|sides?|corners?|edges?|tips?|arms?)\b")
 _OR = re.compile(r"(?:[ -]shaped)?[ ,(]{0,3}(?:or\b[a-z -]{0,30}|/ ?)")
 _GLOSS = re.compile(r" ?\((?!and\b|with\b|plus\b)[a-z -]{0,30}")
 _SIMILE = re.compile(r"\b(?:like|resembl\w+)\b((?: [\w-]{1,30}){0,3})")
+_FIGURE = re.compile(rf"\b{COLOURS.word} {SHAPES.word}\b")
 _LONGEST_SHAPE = 25  # words; a longer reference says more than its shape words do
 
 
@@ -57,6 +59,10 @@ class Attributes(Rule):
         return _distinct(facts)
 
     def anchor(self, reference: str) -> Reading | None:
+        """In "There is no dog, only a black cat" the colour is not the dog's."""
+        there = Existence(self.question)
+        if there.subject and (stated := there.read(reference)) and ABSENT in stated.accepted:
+            return None
         reading = self.read(reference)
         return reading if reading and reading.required else None
 
@@ -86,6 +92,11 @@ class Attributes(Rule):
         text = blanked(text, others)
         if not self._subject:
             return text
+        figures = {
+            found.span(): self._names(found[0]) & self._subject for found in _FIGURE.finditer(text)
+        }
+        if any(figures.values()):  # "a red triangle and a blue circle"
+            text = blanked(text, [span for span, is_subject in figures.items() if not is_subject])
         named = ((span, self._names(text[span.start : span.end])) for span in clauses(text))
         return blanked(text, [span for span, names in named if names and not names & self._subject])
 

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from apasi.text.claims.facts import Fact, Rule
-from apasi.text.claims.wording import WORD, Echoes, affirmed, any_of, is_unsure, lowered
+from apasi.text.claims.wording import WORD, Echoes, affirmed, any_of, before, is_unsure, lowered
 from apasi.text.sentences import Span
 
 LISTED = re.compile(r"\[([^\[\],]{1,200}(?:,[^\[\],]{1,200}){1,30})\]")
@@ -20,6 +20,7 @@ _SAME_WORDS = [
 _CAMERA = r"(?:camera/viewer|camera|viewer)"
 _PLANE = " within the pictorial plane"  # answers often leave it out
 _PLACE = re.compile(r"(?:[ -](?:left|right|hand))?[ -](?:side|corner|half|part|of)\b")
+_AT = re.compile(r"(?<!\bor )\b(?:(?:on|at|in|from) the|from) $")
 _OR = re.compile(r",? \(?or (?:to )?(?:the )?| ?/ ?")
 
 
@@ -49,6 +50,7 @@ class Choices(Rule):
         found = self._echoes.dropped(text, list(self._pattern.finditer(text)))
         # "The arrow on the left side points up" says where it is, and then where it points.
         found = [match for match in found if not _PLACE.match(text, match.end())] or found
+        found = [match for match in found if not _AT.search(before(text, match.start()))] or found
         for one, other in pairwise(found):
             if one.lastindex != other.lastindex and not _OR.fullmatch(
                 text, one.end(), other.start()

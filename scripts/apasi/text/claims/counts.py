@@ -27,6 +27,7 @@ _BOUND = re.compile(r"\b(?:at least|at most|than|over|under|up to) $")
 _TOTAL_BEFORE = re.compile(r"\b(?:total of|total is|total:|in total, there are|altogether,?) $")
 _TOTAL_AFTER = re.compile(r"(?: \w{1,20}){0,3} (?:in total|altogether|in all)\b")
 _NOUN_PHRASE = re.compile(rf"(?: (?!(?:and|or|is|are|{PREPOSITION})\b)[a-z-]{{1,30}}){{1,6}}")
+_UNNUMBERED = re.compile(rf"\b(?:and|but) (?:an?|several|some|many)({_NOUN_PHRASE.pattern})")
 _ADDED = re.compile(r"[a-z -]{1,60} (?:and|or) ")
 _NOT_ANY = re.compile(r"(?:\bnot|n't|\bcannot)(?: \w{1,20}){0,2} (any)\b")
 _WIDEST_RANGE = 10
@@ -52,6 +53,8 @@ class Counts(Rule):
         run, *others = [run for run, rank in zip(runs, ranks, strict=True) if rank == best]
         # "Two red cups and one blue cup" leaves the sum unsaid.
         in_parts = best and others and _ADDED.fullmatch(text, run[-1].end(), others[0][0].start())
+        if not best and self._counts_others(text, run):
+            return self._without_number(whole)
         if in_parts or _BOUND.search(before(text, run[0].start())):
             return []
         values = _values(text, run)
@@ -67,6 +70,12 @@ class Counts(Rule):
         if total and (named or not words or words == ["altogether"]):
             return 3
         return named + (named and set(self._name) <= set(words))
+
+    def _counts_others(self, text: str, run: list[re.Match[str]]) -> bool:
+        """As in "two cats and a dog", where dogs were asked about."""
+        unnumbered = (_stems(found[1]) for found in _UNNUMBERED.finditer(text))
+        is_named = bool(self._name) and any(self._name[-1] in words for words in unnumbered)
+        return is_named and bool(_NOUN_PHRASE.match(text, run[-1].end()))
 
     def _without_number(self, text: str) -> list[Fact]:
         if none := _NOT_ANY.search(text):

@@ -45,7 +45,13 @@ _UNSEEN = re.compile(
 _FILLER = frozenset(
     WORD.findall("the a an any is are isn aren do does doesn don can it they this as since in")
 )
-_REFUSAL = re.compile(r"(?:\bcannot|n't|\bunable to|\bnot able to) (?:describe|provide)")
+_REFUSAL = re.compile(
+    r"(?:\bcannot|n't|\b(?:unable|not able|not possible|impossible) to) (?:describe|provide)"
+)
+_REASON = re.compile(r"\b(?:as|since)\b")
+_MISTAKEN = re.compile(
+    rf"(?:\bnot|n't|\brather than|\binstead of) an? ((?:\w+ )?\w+)(?:{IN_PICTURE})? *$"
+)
 _OPENING = re.compile(r"\W*(?:(no\b(?= *[,.!]|\s*$))|(yes|it(?= is|'s| has)|they(?= are| have))\b)")
 _REACH = 4  # words between "no" and the noun that it denies
 
@@ -67,7 +73,7 @@ class Existence(Rule):
             if fact := self._stated(text, span, opens=index == 0):
                 later = (text[start:end] for start, end in spans[index + 1 :])
                 return [] if any(self._retracts(clause, fact) for clause in later) else [fact]
-        if opening := _OPENING.match(text):
+        if (opening := _OPENING.match(text)) and (opening[1] or not _REFUSAL.search(text)):
             value, group = (ABSENT, 1) if opening[1] else (PRESENT, 2)
             return [Fact((value,), Span(*opening.span(group)))]
         return []
@@ -91,10 +97,11 @@ class Existence(Rule):
             return no.span(1) if no[1] else whole
         if unseen := _UNSEEN.search(clause):
             # Not where only a part is unseen: "the dog's tail is not visible".
-            lead = WORD.findall(clause, 0, unseen.start())
+            reason = _REFUSAL.search(clause) and _REASON.search(clause)
+            lead = WORD.findall(clause, reason.end() if reason else 0, unseen.start())
             if all(_stem(word) in self._asked for word in lead):
                 return unseen.span() if unseen[0] == "not visible" else whole
-        mistaken = re.search(r"(?:\bis not|isn't) an? ((?:\w+ )?\w+) *$", clause)
+        mistaken = _MISTAKEN.search(clause)
         is_other = mistaken and mistaken[1] == self.subject
         return whole if is_other or _NONE.search(clause) else None
 

@@ -22,6 +22,7 @@ _IS = re.compile(
     r"(?<!that )(?<!which )(?:\bis|\bare|'s(?<=It's)|\b(?:appears?|seems?) to be)\b:? +"
     r"(?!(?:written|shown|displayed|printed|in|on)\b)"
 )
+_AFTER_TEXT = re.compile(rf"{IN_PICTURE}|, which\b|,? (?:and (?:it )?is )?written (?:in|on)\b")
 _DECLINES = re.compile(
     r"\b(?:no|not any) (?:\w+ )?(?:text|words?|letters?|characters?)\b"
     r"|(?:cannot|can't|unable to) (?:be )?(?:read|see|make)"
@@ -36,7 +37,7 @@ _LONGEST = 300
 
 def plain(text: str) -> str:
     """The form in which two texts are compared."""
-    text = " ".join(text.strip(_EDGES).casefold().split())
+    text = " ".join(text.strip(_EDGES).casefold().replace("\u2019", "'").split())
     letters = re.split(r", |[ -]", text)
     return "".join(letters) if len(letters) > 2 and all(len(x) == 1 for x in letters) else text
 
@@ -90,7 +91,7 @@ def _after_verb(text: str) -> tuple[int, int]:
     if not verb:
         named = _THE_WORD.search(sentence)
         return named.span(1) if named else (0, len(text))
-    place = re.compile(IN_PICTURE).search(sentence, verb.end())
+    place = _AFTER_TEXT.search(sentence, verb.end())
     return verb.end(), place.start() if place else len(sentence)
 
 

@@ -13,6 +13,7 @@ _IRREGULAR = {
     **{"people": "person", "men": "man", "women": "woman", "children": "child", "mice": "mouse"},
     **{"geese": "goose", "teeth": "tooth", "feet": "foot", "knives": "knife", "cacti": "cactus"},
     **{"skis": "ski", "taxis": "taxi", "kiwis": "kiwi", "buses": "bus", "lenses": "lens"},
+    **{"species": "species", "series": "series"},
 }
 _ENDINGS = [
     (re.compile(ending + "$"), singular)

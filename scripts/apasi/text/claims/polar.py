@@ -13,7 +13,7 @@ _ASKS = re.compile(
 )
 _OPEN = re.compile(
     r"^\W*(?:what|which|how|where|who|why|describe|read|could you)\b"
-    r"|\b(?:left|right|above|below) or (?:(?:to|on) the )?(?:left|right|above|below)\b"
+    r"|\b(?:left|right|above|below) or (?:(?:to |on )?the )?(?:left|right|above|below)\b"
 )
 COMPARISON = re.compile(
     r"(?P<verb>is|are) (?P<subject>(?!there )(?:the |an? )?(?P<first>.{1,150}?))"
@@ -23,6 +23,9 @@ COMPARISON = re.compile(
     r"|above|below|under|beneath|underneath|over|behind|inside|next to|beside))"
     rf" (?P<object>(?:the |an? )?(?P<second>.{{1,150}}?))(?:{IN_PICTURE})?$"
 )
+_THING = rf"(?:an? |any |some )?(?P<thing>.{{1,150}}?)(?:{IN_PICTURE})?"
+_IS_THERE = re.compile(rf"(?:is|are) there (?!no ){_THING}")
+_THERE_IS = re.compile(rf"\W*there (?:is|are) (?P<no>no )?{_THING}\W*")
 _OPENING = re.compile(r"\W*(yes|no)\b(?! ?(?:or|and|/) ?(?:yes|no)\b)")
 
 
@@ -49,7 +52,10 @@ class Polar(Rule):
         return facts[:1] if len({fact.values for fact in facts}) == 1 else []
 
     def _restated(self, text: str) -> list[Fact]:
-        """What a sentence that relates the two things implies."""
-        votes = self._contest.votes(text) if self._contest else []
+        """What a sentence that relates the two things implies, or one that says what is there."""
         whole = Span(len(text) - len(text.lstrip()), len(text.rstrip()))
+        asked, said = _IS_THERE.fullmatch(self.clause), _THERE_IS.fullmatch(text)
+        if asked and said and asked["thing"] == said["thing"]:
+            return [Fact((NO if said["no"] else YES,), whole)]
+        votes = self._contest.votes(text) if self._contest else []
         return [Fact((NO if vote.winner else YES,), whole) for vote in votes if vote.strength == 2]

@@ -30,7 +30,9 @@ _RELATIONS = {
 # In "further left" and "closer to the top" it is the second word that gives the scale.
 _RELATION = re.compile(
     r"\b(?!(?:f[au]rthe|close|neare)(?:r|st) (?:to the |towards? the |on the )?"
-    rf"(?:left|right|top|bottom)\b){any_of(_RELATIONS)}\b"
+    r"(?:left|right|top|bottom)\b)"
+    r"(?!(?<!the )right (?:next|behind|above|below|beside|under|in front|on top)\b)"
+    rf"{any_of(_RELATIONS)}\b"
 )
 _GOVERNS = re.compile(r"\b(?:than|of|to|above|over|below|under|beneath|underneath|behind)\b")
 _COPULA = re.compile(r"\b(?:is|are|be)\b")

@@ -9,7 +9,7 @@ from apasi.text.claims.numbers import NUMBER, value_of
 from apasi.text.claims.pairs import PAIR
 from apasi.text.claims.polar import COMPARISON, polar_clause
 from apasi.text.claims.relations import relations
-from apasi.text.claims.wording import IN_PICTURE, any_of, lowered
+from apasi.text.claims.wording import IN_PICTURE, PICTURE, any_of, lowered
 
 TYPES = ("existence", "shape", "color", "orientation", "ocr", "size", "position", "counting")
 UNKNOWN = "?"
@@ -18,6 +18,7 @@ PROPOSAL = '{question} Is the answer "{value}"?'
 _PROPOSED = re.compile(r' is the answer "(.{1,400})"\?\s*$', re.DOTALL)
 
 _ATTRIBUTE = r"\b(?:what|which|describe|name|identify|list)(?: \w{1,12}){0,4}? "
+_NO_OBJECT = "size|position|location|orientation|direction"
 _OPEN = [
     (kind, re.compile(pattern))
     for kind, pattern in [
@@ -25,11 +26,11 @@ _OPEN = [
         ("ocr", r"(?:^\W*|please |you )(?:read|transcribe|spell)\b"),
         ("color", _ATTRIBUTE + r"colou?rs?\b"),
         ("shape", _ATTRIBUTE + r"shapes?\b"),
-        ("existence", r"\bdescribe the (?!(?:size|position|location|orientation|direction)s?\b)"),
+        ("existence", rf"\bdescribe the (?!(?:{_NO_OBJECT})s?\b|{PICTURE}\W*(?:in detail\W*)?$)"),
         ("orientation", r"\b(?:orientation|direction|which way)\b|\b(?:facing|pointing)\W*$"),
         ("ocr", r"\b(?:what|which) (?:word|text|letter|character)s?\b|\bwritten\b|\bsay\b"),
         ("size", rf"\b(?:{SUPERLATIVE}|size|how (?:big|large|small|tall))\b"),
-        ("position", r"\b(?:where|position|location|which side|left or (?:\w+ the )?right)\b"),
+        ("position", r"\b(?:where|position|location|which side|left or (?:(?:\w+ )?the )?right)\b"),
     ]
 ]
 _COLOUR = rf"(?:(?:light|dark|deep|pale|bright) )?{COLOURS.word}"
