@@ -17,8 +17,11 @@ def notes_of(runs: Record) -> dict[str, list[str]]:
         overlap = (
             read_json(Path(untuned["overlap"], "overlap.json")) if "overlap" in untuned else {}
         )
-        for benchmark, folder in benchmarks_of(untuned).items():
-            notes = read_json(folder / "scores.json")["notes"]
+        scored = [benchmarks_of(roles) for roles in results["iterations"]]
+        for benchmark in scored[0]:
+            # A sheet may lack marks for a tuned model alone.
+            scores = (read_json(s[benchmark] / "scores.json") for s in scored if benchmark in s)
+            notes = list(dict.fromkeys(note for one in scores for note in one["notes"]))
             for note in notes + ([_shared(overlap[benchmark])] if benchmark in overlap else []):
                 found[benchmark][note].append(run)
     _unmatched(runs, found)

@@ -51,11 +51,12 @@ def before_and_after(row: Record, benchmark: str, results: Results) -> list[tupl
 
 def open_answers(rows: Record, benchmark: str, results: Results) -> list[dict[str, Record]]:
     """For each open question that they all were asked, each row's marked answer by its label."""
-    found: dict[tuple[str, str], Record] = defaultdict(dict)
+    found: dict[tuple[str, ...], Record] = defaultdict(dict)
     for label, row in rows.items():
-        for answer in results.records(results.seeds(row)[0][benchmark], "judged"):
+        folder = results.seeds(row)[0].get(benchmark)
+        for answer in results.records(folder, "judged") if folder else []:
             if answer["form"] == "open":
-                found[answer["id"], answer["question"]][label] = answer
+                found[answer["id"], answer["question"], answer["reference"]][label] = answer
     return [answers for answers in found.values() if len(answers) == len(rows)]
 
 

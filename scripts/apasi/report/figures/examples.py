@@ -158,6 +158,9 @@ def outcomes(target: Record, results: Results) -> Figure:
         return message("This figure needs vhtest in `evaluate.benchmarks`.")
     found = samples.open_answers(target["rows"], target["columns"][0]["benchmark"], results)
     (*_, before, after), sheet, y = target["rows"], Sheet(WIDTH), 0.0
+    found = [q for q in found if None not in (q[before]["correct"], q[after]["correct"])]
+    if not found:
+        return message(f"No open question is judged for both {before} and {after}.")
     for title, marks in OUTCOMES.items():
         alike = [q for q in found if (q[before]["correct"], q[after]["correct"]) == marks]
         heading = f"{title.format(before, after)}: {len(alike)} of {len(found)} questions"
