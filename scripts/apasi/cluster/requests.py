@@ -62,8 +62,14 @@ def estimated_minutes(spec: Spec, site: Site) -> float:
     return START_MINUTES + seconds / 60
 
 
+def resumes(spec: Spec) -> bool:
+    return spec.stage != "train" or spec.hints["checkpoint_minutes"] is not None
+
+
 def minutes(spec: Spec, site: Site, attempt: int) -> int:
-    first = spec.hints["minutes"] or estimated_minutes(spec, site)
+    """A job that would have to start again asks for a slow card's time at once."""
+    margin = 1 if resumes(spec) else SLOW_CARD
+    first = spec.hints["minutes"] or margin * estimated_minutes(spec, site)
     return min(math.ceil(first * 2 ** (attempt - 1)), round(site.max_hours * 60))
 
 
@@ -73,12 +79,18 @@ def shortfall(jobs: list[Spec], site: Site, retries: int) -> str | None:
         return None
     job = max(jobs, key=lambda job: estimated_minutes(job, site))
     hours = estimated_minutes(job, site) / 60
-    allowed = sum(minutes(job, site, attempt + 1) for attempt in range(retries + 1)) / 60
+    attempts = [minutes(job, site, attempt + 1) / 60 for attempt in range(retries + 1)]
+    allowed = sum(attempts) if resumes(job) else max(attempts)
     if SLOW_CARD * hours <= allowed:
         return None
+    takes = f"A {job.stage} job may take {hours:.1f} hours, or {SLOW_CARD * hours:.1f} on a V100"
+    if not resumes(job):
+        return (
+            f"{takes}, and its longest attempt allows {allowed:.1f}. It writes no checkpoint, so "
+            "each starts again. Raise `train_gpus`, or set `execution.checkpoint_minutes`."
+        )
     return (
-        f"A {job.stage} job may take {hours:.1f} hours, or {SLOW_CARD * hours:.1f} on a V100, "
-        f"and its {retries + 1} attempts allow {allowed:.1f}. Raise `train_gpus`, "
+        f"{takes}, and its {retries + 1} attempts allow {allowed:.1f}. Raise `train_gpus`, "
         "`execution.shards` or --retries. If it runs out, the same command resumes it."
     )
 
