@@ -13,11 +13,12 @@ def on_the_cpu(monkeypatch):
 
 @pytest.mark.parametrize("folder", ["smolvlm", "llava", "qwen2-vl"], indirect=True)
 def test_each_stage_is_compared_with_its_peer(folder, capsys):
-    main(["bench", "--json", "--model", str(folder), "--scale", "0.1"])
+    main(["bench", "--json", "--model", str(folder), "--scale", "0.1", "--rounds", "2"])
     results = json.loads(capsys.readouterr().out)
     names = ["train", "describe", "describe-again", "inject", "questions"]
     assert [result["name"] for result in results] == names
     assert all(r["ratio"] == pytest.approx(r["ours"] / r["peer"]) for r in results)
+    assert all(r["low"] < r["ratio"] < r["high"] and r["ours_gib"] > 0.1 for r in results)
 
 
 @pytest.mark.parametrize("folder", ["smolvlm", "llava"], indirect=True)

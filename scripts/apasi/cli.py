@@ -47,6 +47,9 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--only", nargs="+", choices=TIMED, default=TIMED)
     bench.add_argument("--model", metavar="ID_OR_DIR", help="default: see docs/performance.md")
     bench.add_argument("--scale", type=float, default=1, help="multiply the number of samples")
+    bench.add_argument(
+        "--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="of each side"
+    )
     bench.set_defaults(command=_bench)
 
     study = argparse.ArgumentParser(add_help=False)
@@ -166,7 +169,7 @@ def _table(options: argparse.Namespace) -> None:
 def _bench(options: argparse.Namespace) -> None:
     from apasi.bench.run import as_table, run_benchmarks
 
-    results = run_benchmarks(options.only, options.model, options.scale)
+    results = run_benchmarks(options.only, options.model, options.scale, options.rounds)
     print(json.dumps(results, indent=2) if options.json else as_table(results))
 
 

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from pkgutil import resolve_name
 
 from apasi.errors import UserError
 from apasi.inject.outcome import write_outcome
+from apasi.processes import imported
 from apasi.records import locks
 from apasi.records.files import Record, file_digest, read_jsonl, remove_unfinished, write_jsonl
 from apasi.records.provenance import recorded, write_provenance
@@ -44,13 +44,13 @@ SHARDED = {
 def run(spec: Spec) -> None:
     with _claimed(spec):
         with recorded(spec, "all"):
-            resolve_name(WHOLE[spec.stage])(spec)
+            imported(WHOLE[spec.stage])(spec)
         _finish(spec)
 
 
 def run_shard(spec: Spec, shard: int, shards: int) -> None:
     with _claimed(spec, shards**2 + shard), recorded(spec, f"shard {shard} of {shards}"):
-        records = resolve_name(SHARDED[spec.stage][0])(spec, shard, shards)
+        records = imported(SHARDED[spec.stage][0])(spec, shard, shards)
         write_jsonl(spec.shard_file(shard, shards), records)
 
 

@@ -1,9 +1,12 @@
-"""Pure Python on all the cores that a job was given."""
+"""A job's Python process: its start, and its use of the cores that it was given."""
 
+import gc
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -32,3 +35,16 @@ def _keep(work: Callable[[Any], Any]) -> None:
 
 def _do(item: Any) -> Any:
     return _work[0](item)
+
+
+def imported(name: str) -> Any:
+    """torch and transformers make a million objects that stay. Searching them for garbage again and
+    again, and once more at exit, would cost every job two seconds."""
+    before = len(sys.modules)
+    gc.disable()
+    try:
+        return resolve_name(name)
+    finally:
+        if len(sys.modules) > before:
+            gc.freeze()
+        gc.enable()

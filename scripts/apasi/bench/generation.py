@@ -5,9 +5,11 @@ Each answer's length is drawn and the end token is ignored, so the work is the s
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from random import Random
 
-from apasi.bench.standins import OBJECTS
+from apasi.bench.clock import Timed, compared, timed
+from apasi.bench.standins import WORDS
 from apasi.bench.subject import PROMPT, Subject, sentence
 from apasi.engine import plain
 from apasi.engine.asking import Draft, Request
@@ -17,6 +19,7 @@ from apasi.engine.vision import Vision, save_pictures
 from apasi.records.files import Record
 
 QUESTIONS_A_PHOTO = 18  # as in POPE
+PROMPTS, PROMPT_WORDS = 11, 9  # as the paper has. Blind prompts share any common start.
 
 
 def _plain(model: Model, requests: list[Request], batch: int) -> list[list[int]]:
@@ -32,35 +35,44 @@ def _plain(model: Model, requests: list[Request], batch: int) -> list[list[int]]
     return answers
 
 
+def _ours(model: Model, requests: list[Request], scratch: Path | None) -> tuple[Timed, Timed]:
+    """From the start, and less the tower if its features are stored in `scratch` first."""
+    tower = Timed(None, 0, 0)
+    if scratch:
+        photos = [request.photo for request in requests if request.photo]
+        file = scratch / "all.safetensors"
+        tower = timed(partial(save_pictures, photos, Vision(model).pictures(photos), file))
+    generator = Generator(model, Vision(model, scratch))
+    if model.on_gpu:
+        generator.answer(requests, "warm-up")  # compiles and captures for this cache's shape
+    rest = timed(lambda: [answer.ids for answer in generator.answer(requests, "ours")])
+    return rest.after(tower), rest
+
+
 def _compare(
     subject: Subject, name: str, requests: list[Request], batches: list[int], stored: bool = False
 ) -> list[Record]:
     """With `stored`, ours is timed as the workflow runs it: the tower first, and then the rest."""
     model = subject.load()
     model.end_ids = []
-    warm_up = [replace(requests[0], max_new_tokens=2)]
-    _plain(model, warm_up, 1)
-    peers = {batch: subject.timed(partial(_plain, model, requests, batch)) for batch in batches}
-    best = min(peers, key=lambda batch: peers[batch][1])
-    expected, peer_seconds = peers[best]
+    _plain(model, [replace(requests[0], max_new_tokens=2)], 1)  # warms up
+    tried = {batch: timed(partial(_plain, model, requests, batch)) for batch in batches}
+    best = min(tried, key=lambda batch: tried[batch].seconds)
+    ours, peer = [], [tried[best]]
+    for number in range(subject.rounds):  # in turn, so that a busy minute slows both
+        if number:
+            peer.append(timed(partial(_plain, model, requests, best)))
+        ours.append(_ours(model, requests, subject.scratch / name if stored else None))
 
-    tower_seconds, folder = 0.0, subject.scratch / name
-    if stored:
-        photos = [request.photo for request in requests if request.photo]
-        pictures, file = Vision(model).pictures(photos), folder / "all.safetensors"
-        tower_seconds = subject.timed(partial(save_pictures, photos, pictures, file))[1]
-    generator = Generator(model, Vision(model, folder))
-    if model.on_gpu:
-        generator.answer(requests, "warm-up")  # compiles and captures for this cache's shape
-    answers, seconds = subject.timed(partial(generator.answer, requests, name))
-
-    same = sum(answer.ids == ids for answer, ids in zip(answers, expected, strict=True))
-    notes = {"against": f"generate(), batch {best}", "check": f"{same} of {len(answers)} equal"}
-    agrees = same >= 0.95 * len(answers)  # a near-tie can fall either way, even in fp32
-    ours = {name: tower_seconds + seconds} | ({f"{name}-again": seconds} if stored else {})
+    same = sum(a == b for a, b in zip(ours[0][0].value, peer[0].value, strict=True))
+    notes = {"against": f"generate(), batch {best}", "check": f"{same} of {len(requests)} equal"}
+    agrees = same >= 0.95 * len(requests)  # a near-tie can fall either way, even in fp32
+    labels = [name, f"{name}-again"][: 1 + stored]
     return [
-        subject.result(label, "answers/s", len(answers), (taken, peer_seconds), agrees, **notes)
-        for label, taken in ours.items()
+        subject.result(
+            label, compared(len(requests), list(side), peer), agrees, unit="answers/s", **notes
+        )
+        for label, side in zip(labels, zip(*ours, strict=True), strict=False)
     ]
 
 
@@ -77,9 +89,10 @@ def describe(subject: Subject) -> list[Record]:
 
 def inject(subject: Subject) -> list[Record]:
     rng = Random(0)
+    prompts = [" ".join(rng.sample(PROMPT.split(), PROMPT_WORDS)) for _ in range(PROMPTS)]
     requests = [
         Request(
-            PROMPT,
+            rng.choice(prompts),
             None,
             min(64, round(16 * rng.lognormvariate(0, 0.5))),
             " ".join(sentence(rng) for _ in range(rng.randint(1, 6))) + " the dog",
@@ -92,9 +105,9 @@ def inject(subject: Subject) -> list[Record]:
 def questions(subject: Subject) -> list[Record]:
     rng = Random(0)
     requests = [
-        Request(f"is a {rng.choice(OBJECTS)} near? {PROMPT}", photo, 2)
+        Request(f"is a {word} near? {PROMPT}", photo, 2)
         for photo in subject.photos(subject.count(on_cpu=2, on_gpu=64))
-        for _ in range(QUESTIONS_A_PHOTO)
+        for word in rng.sample(WORDS, QUESTIONS_A_PHOTO)  # equal ones would be computed once
     ]
-    batches = subject.peer_batches(on_cpu=[6], on_gpu=[32, 64])
+    batches = subject.peer_batches(on_cpu=[6, 18], on_gpu=[32, 64])
     return _compare(subject, "questions", requests, batches)

@@ -8,14 +8,14 @@ from apasi.bench.subject import Subject
 from apasi.records.files import Record
 
 
-def run_benchmarks(names: list[str], model: str | None, scale: float) -> list[Record]:
+def run_benchmarks(names: list[str], model: str | None, scale: float, rounds: int) -> list[Record]:
     results = []
     with TemporaryDirectory() as scratch:
         for name in names:
             # Imported one by one, since only `train` needs TRL.
             module = "training" if name == "train" else "generation"
             results += resolve_name(f"apasi.bench.{module}:{name}")(
-                Subject(model, scale, Path(scratch))
+                Subject(model, scale, rounds, Path(scratch))
             )
     return results
 

@@ -1,12 +1,9 @@
-"""What is timed: a model, photos, text of the paper's lengths, and a clock."""
+"""What is timed: a model, photos, and text of the paper's lengths."""
 
 import gc
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import TypeVar
 
 import torch
 from PIL import Image
@@ -21,13 +18,13 @@ from apasi.records.photos import Photo
 CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 GPU_SHAPE = "llava-1.5-7b"
 PROMPT = "the old dog is near a small red table and a cat is on the chair"
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Subject:
     name: str | None  # None is the device's default
     scale: float
+    rounds: int
     scratch: Path
 
     @property
@@ -66,28 +63,11 @@ class Subject:
             noise.resize((640, 480)).save(path)
         return [Photo(path.stem, str(path), file_digest(path)) for path in paths]
 
-    def timed(self, work: Callable[[], Result]) -> tuple[Result, float]:
-        started = time.perf_counter()
-        result = work()
-        if self.on_gpu:
-            torch.cuda.synchronize()
-        return result, time.perf_counter() - started
-
-    def result(
-        self,
-        name: str,
-        unit: str,
-        count: int,
-        seconds: tuple[float, float],
-        agrees: bool,
-        **more: str,
-    ) -> Record:
-        """`seconds` are ours and the peer's. In bf16, rounding alone can part the two."""
+    def result(self, name: str, figures: Record, agrees: bool, **more: str) -> Record:
+        """In bf16, rounding alone can part the two sides."""
         if not (agrees or self.on_gpu):
             raise UserError(f"In `{name}` the engine and its peer disagree: {more}. Report this.")
-        ours, peer = (count / taken for taken in seconds)
-        speeds = {"ours": ours, "peer": peer, "ratio": ours / peer}
-        return {"name": name} | speeds | {"unit": unit, "count": count} | more
+        return {"name": name} | figures | more
 
 
 def sentence(rng: Random) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 from random import Random
 from tempfile import mkdtemp
 
+from apasi.bench.clock import Timed, compared, timed
 from apasi.bench.subject import PROMPT, Subject, sentence
 from apasi.engine.vision import Vision, save_pictures
 from apasi.inject.choices import draw_sentences
@@ -38,7 +39,7 @@ def _pair(photo: Photo) -> Record:
 
 def _train(
     subject: Subject, photos: list[Photo], settings: Record, peer_micro_batch: int | None
-) -> tuple[list[float], float]:
+) -> Timed:
     model, scratch = subject.load(), Path(mkdtemp(dir=subject.scratch))
     tuned = setup.add_adapter(model, settings)
 
@@ -54,7 +55,7 @@ def _train(
         outcome = engine.train(tuned, pairs, settings, Execution(scratch, peer_micro_batch))
         return [step["loss"] for step in outcome.steps]
 
-    return subject.timed(losses)
+    return timed(losses)
 
 
 def train(subject: Subject) -> list[Record]:
@@ -65,13 +66,13 @@ def train(subject: Subject) -> list[Record]:
     trial = photos[: 16 if subject.on_gpu else 2], settings | {"epochs": 1}
     for size in (None, *sizes) if subject.on_gpu else (None,):
         _train(subject, *trial, size)
-    best = min(sizes, key=lambda size: _train(subject, *trial, size)[1])
+    best = min(sizes, key=lambda size: _train(subject, *trial, size).seconds)
 
-    ours, our_seconds = _train(subject, photos, settings, None)
-    theirs, peer_seconds = _train(subject, photos, settings, best)
-    gap = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+    ours, peer = [], []
+    for _ in range(subject.rounds):  # in turn, so that a busy minute slows both
+        ours.append(_train(subject, photos, settings, None))
+        peer.append(_train(subject, photos, settings, best))
+    gap = max(abs(a - b) for a, b in zip(ours[0].value, peer[0].value, strict=True))
     notes = {"against": f"TRL, micro-batch {best}", "check": f"losses within {gap:.1e}"}
-    count = len(photos) * settings["epochs"]
-    return [
-        subject.result("train", "pairs/s", count, (our_seconds, peer_seconds), gap < 1e-3, **notes)
-    ]
+    figures = compared(len(photos) * settings["epochs"], ours, peer)
+    return [subject.result("train", figures, gap < 1e-3, unit="pairs/s", **notes)]

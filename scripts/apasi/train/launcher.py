@@ -2,10 +2,10 @@
 
 import os
 import sys
-from pkgutil import resolve_name
 
 from apasi.errors import UserError
 from apasi.plan.models import trained_part, training_engine
+from apasi.processes import imported
 from apasi.records.adapter import checked_config
 from apasi.records.files import remove_unfinished
 from apasi.records.provenance import recorded
@@ -33,7 +33,7 @@ def train_as_rank(spec: Spec) -> None:
 
 def _train_here(spec: Spec) -> None:
     is_gvf = "examples" in spec.inputs
-    resolve_name("apasi.gvf.stage:finetune" if is_gvf else "apasi.train.stage:train_adapter")(spec)
+    imported("apasi.gvf.stage:finetune" if is_gvf else "apasi.train.stage:train_adapter")(spec)
 
 
 def _torchrun(spec: Spec) -> None:
