@@ -10,7 +10,7 @@ from apasi.records.files import read_json, read_jsonl, value_digest, write_jsonl
 from apasi.records.spec import Input, Spec
 from apasi.text.claims import TYPES, tagged, type_of, verdict
 
-GOLDEN = {1: "9f4da03d47d1886a"}
+GOLDEN = {1: "c2c1c3b9e9daa5b3"}
 PLAIN = {"counterfactuals": False, "instructions": False, "position_prompt": "\nBe brief."}
 CHECKED = PLAIN | {"counterfactuals": True, "seed": 0}
 COLOURS = ["red", "green", "blue", "orange"]
@@ -262,3 +262,25 @@ def test_other_examples_need_another_version():
     """If this fails, raise the number of `examples` in VERSIONS and put its digest in GOLDEN."""
     found = value_digest(examples_of(TRIPLES, CHECKED | {"instructions": True}))
     assert found[:16] == GOLDEN[VERSIONS["examples"]]
+
+
+def _premises(kind, question, answer, seed=0):
+    triple = {"id": "1", "photo": "p", "type": kind, "question": question, "answer": answer}
+    return [example["prompt"] for example in examples_of([triple], CHECKED | {"seed": seed})[1:]]
+
+
+def test_a_neighbouring_direction_is_never_the_false_premise():
+    question = "Which way does it point? [Left, Left and upward, Upward, Right, Left and downward]"
+    drawn = {_premises("orientation", question, "left", seed)[0] for seed in range(20)}
+    assert drawn == {"Does it point upward?", "Does it point right?"}
+
+
+def test_a_wordy_reference_gives_no_wrong_anchor():
+    reference = "The man in the red shirt wears black shoes."
+    assert (
+        _premises("color", "What is the color of the shoes?", reference)[1]
+        == "Are the shoes black?"
+    )
+    assert not _premises(
+        "ocr", "What does the sign say?", "It is a warning about a wet floor ahead."
+    )

@@ -204,3 +204,12 @@ def test_the_papers_figures_come_with_their_caveat_and_its_size_is_checked(tmp_p
 def test_a_setting_of_the_other_method_is_refused(config, message):
     with pytest.raises(UserError, match=message):
         load_study(config, Path("mine.yaml"))
+
+
+def test_nothing_is_trained_for_a_table_that_would_be_empty(model_folders, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "table3" not in planned(shipped("gvf-small"))[1].settings["targets"]
+    config = shipped("gvf-small") | {"evaluate": {"benchmarks": ["pope"]}}
+    plan, view = run_here(config | {"model": str(model_folders["smolvlm"])}, "table1", "figure3")
+    assert list(plan.specs.values()) == [view]
+    assert "does not score: Existence" in (RESULTS / "tables/table1.md").read_text()

@@ -45,6 +45,7 @@ _IS_LOCATED = re.compile(
 )
 _PREDICATE = re.compile(r"(?:\w+ )??(?:is|are|looks|appears) (.+)")
 _COMPARATIVE = re.compile(r"\b(?!under|over|center|corner)(?:\w+er|more|less)\b")
+_HEADING = re.compile(r"\b(?:left|right|up|down|toward|away)")
 _LETTERS = ["aeiou", "bcdfghjklmnpqrstvwxyz", string.digits]
 
 
@@ -75,7 +76,10 @@ def premises(rule: Rule, reference: Reading, answer: str, known: set[str], rng: 
             return _attribute(rule, reference, draw, rng)
         case Choices():
             wrong = [choice for choice in rule.choices if choice not in reference.accepted]
-            return _choice(rule.stem, draw(wrong or ["none of these"]), value)
+            # People accept a direction's neighbours too often for those to be safely false.
+            near = set(_HEADING.findall(" ".join(reference.accepted)))
+            far = [choice for choice in wrong if near.isdisjoint(_HEADING.findall(choice))]
+            return _choice(rule.stem, draw(far or wrong or ["none of these"]), value)
         case Literals():
             start, end = reference.facts[0].span
             text = answer[start:end] if lowered(answer[start:end]) == value else value

@@ -49,7 +49,8 @@ class Evaluation:
         if not self.tests:
             raise UserError(
                 "`evaluate.splits` names only dev, but `data.dev` is 0 or `evaluate.benchmarks` "
-                "has neither chair nor pope-style. Raise the one, or add to the other."
+                "has neither chair nor pope-style. Raise the one, or add to the other. For vhtest, "
+                "which has no dev split, name test."
             )
 
     def of(self, model: Weights) -> dict[str, Spec]:

@@ -47,6 +47,7 @@ def plan_study(
         # A target that was not asked for again is no reason to stop.
         with nullcontext() if name in named else suppress(UserError):
             planned[name] = plan_target(name, paper, plan, group_of)
+    planned = {name: unit for name, unit in planned.items() if name in named or not unit.is_empty}
     units = [*own.values(), *planned.values()]
     groups = {d.group: g for unit in units for d in unit.demands if (g := group_of(d.group))}
 

@@ -17,6 +17,7 @@ STAND_INS = {"chair": ["chair-dev"], "pope": ["pope-style", "pope-style-dev"]}
 ALIKE = {"vhtest": "vhtest-style", "vhtest-tagged": "vhtest-style-tagged"}
 # The settings that a kind of table or figure shows.
 SETTINGS = {"prompts": ["data"], "settings": ["model", "train"], "lambdas": ["gvf"]}
+OF_SCORES = ("scores", "lambdas", "outcomes")
 UNSCORED = ("prompts", "settings", "sizes", "pipeline", "variants", "logps", "pdm", "coverage")
 ANALYSES = {
     "logps": {"benchmark": "logps", "metric": "gap", "label": "mean gap", "lower": True},
@@ -63,6 +64,10 @@ class Unit:
     analyses: list[Spec] = field(default_factory=list)
     shown: Record = field(default_factory=dict)  # what the report is told of a target
 
+    @property
+    def is_empty(self) -> bool:
+        return self.shown["kind"] in OF_SCORES and not self.shown["columns"]
+
 
 def columns_for(paper: Record, names: list[str], scored: list[str]) -> list[Record]:
     """Those of the paper's columns that the study has, or has a stand-in for."""
@@ -97,7 +102,8 @@ def plan_target(
         unit.analyses.append(spec)
         return str(spec.folder)
 
-    for label, model in target.get("rows", {}).items():
+    # Nothing is trained for a table or figure that would have nothing to show.
+    for label, model in target.get("rows", {}).items() if columns or kind not in OF_SCORES else []:
         rows[label] = None
         if (group := group_of(run_of(model))) is None:
             continue

@@ -5,6 +5,7 @@ import re
 from apasi.text.claims.existence import ABSENT, Existence
 from apasi.text.claims.facts import Fact, Reading, Rule
 from apasi.text.claims.lexicons import COLOURS, SHAPES, Lexicon
+from apasi.text.claims.nouns import singular
 from apasi.text.claims.wording import (
     WORD,
     Echoes,
@@ -28,6 +29,7 @@ _OR = re.compile(r"(?:[ -]shaped)?[ ,(]{0,3}(?:or\b[a-z -]{0,30}|/ ?)")
 _GLOSS = re.compile(r" ?\((?!and\b|with\b|plus\b)[a-z -]{0,30}")
 _SIMILE = re.compile(r"\b(?:like|resembl\w+)\b((?: [\w-]{1,30}){0,3})")
 _FIGURE = re.compile(rf"\b{COLOURS.word} {SHAPES.word}\b")
+_THING = re.compile(r" (?!(?:and|or|colou?rs?|hues?|shades?|tones?|ones?|is|are)\b)([a-z]+)")
 _LONGEST_SHAPE = 25  # words; a longer reference says more than its shape words do
 
 
@@ -107,12 +109,19 @@ class Colours(Attributes):
     def _meant(self, text: str, found: list[re.Match[str]]) -> list[re.Match[str]]:
         """Of "blue-green" and "golden brown" only the last, but all of "red green blue"."""
         starts = {match.start() for match in found}
-        return [
+        meant = [
             match
             for match in found
             if match.end() + 1 not in starts
             or text[match.end()] not in ("-" if match[0] in COLOURS.common else "- ")
         ]
+        return [match for match in meant if not self._names_another(text, match)] or meant
+
+    def _names_another(self, text: str, colour: re.Match[str]) -> bool:
+        """As in "The man in the red shirt wears black shoes", about the shoes."""
+        thing = _THING.match(text, colour.end())
+        is_known = before(text, colour.start()).endswith("the ")
+        return bool(is_known and thing and singular(thing[1]) not in lowered(self.question))
 
 
 class Shapes(Attributes):

@@ -32,7 +32,7 @@ _REJECTED = re.compile(r"(?:\bnot|n't|instead of|rather than|misspelling of) $")
 _NEXT_PART = re.compile(r"[,\s]{0,4}(?:and )?")
 _OR = re.compile(r",? \(?or ")
 _EDGES = " \t\n\"'\u201c\u201d\u2018\u2019*`.,"
-_LONGEST = 300
+_LONGEST, _MOST_PLAIN_WORDS = 300, 5
 
 
 def plain(text: str) -> str:
@@ -63,7 +63,12 @@ class Literals(Rule):
         return _fact([text[span.start : span.end]], span)
 
     def anchor(self, reference: str) -> Reading | None:
-        return self.read(reference) if len(reference) <= _LONGEST else None
+        """An unquoted sentence in lower case may well describe the text, and not be it."""
+        reading = self.read(reference) if len(reference) <= _LONGEST else None
+        if reading and not _QUOTED.search(reference):
+            words = reference[slice(*reading.facts[0].span)].split()
+            return reading if sum(map(str.islower, words)) <= _MOST_PLAIN_WORDS else None
+        return reading
 
     def _quoted(self, text: str, quotes: list[re.Match[str]]) -> list[Fact]:
         """The first quote, with those that go on from it or are offered in its place."""
