@@ -61,7 +61,7 @@ def test_the_study_runs_to_its_report_on_two_ranks(model_folders, mirror, tmp_pa
         config, "evaluate", benchmarks=["vhtest"], vhtest={"tagged": False, "max_new_tokens": 2}
     )
     assert rules_run(snakemake(Path(), config, train_gpus=2))["train"] == 1
-    assert "Greedy contradictions" in Path("results/tiny/report.html").read_text()
+    assert "Expected contradictions" in Path("results/tiny/report.html").read_text()
     [spec] = [spec for spec in planned(config)[0].specs.values() if spec.stage == "train"]
     parts = {process["part"] for process in read_json(spec.folder / "provenance.json")["processes"]}
     assert spec.hints["zero"] == 3 and parts >= {"rank 0 of 2", "rank 1 of 2"}

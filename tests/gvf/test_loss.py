@@ -1,7 +1,7 @@
 """GVF's loss and gradients, against transformers' plain forward pass and against enumeration."""
 
 from contextlib import nullcontext
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -10,7 +10,6 @@ import torch
 import transformers
 
 import oracles
-from apasi.engine.asking import Request
 from apasi.engine.forward import TREE_ATTENTION, attention
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision
@@ -110,6 +109,8 @@ def by_hand(folder, photos, settings, step):
                 wrong = 1 - chance(*given, record["answer"][claim["start"] : claim["end"] + 1])
             else:
                 wrong = sum(chance(*given, value) for value in claim["false"])
+                true = chance(*given, record["answer"][claim["start"] : claim["end"]])
+                wrong = wrong / (wrong + true)
             contradiction += GAMMA[claim["type"]] * wrong / len(step)
     (loss := total / tokens + settings["lambda"] * contradiction).backward()
     return {"loss": loss.item(), "contradiction": contradiction.item()}, gradients(tuned)
@@ -164,30 +165,37 @@ def test_the_loss_is_the_expectation_of_the_papers_indicator(folder, photos):
     every["input_ids"][model.network.config.image_token_id, -1] = 0  # it is in no value
     first, second = model.network(**every, logits_to_keep=2).logits.softmax(-1).unbind(1)
     chances = first[0, :, None] * second
-    greedy = oracles.generated(model, Request(prompt, photos[0], 2, "a cup is"))
-    one, two = (model.decode(greedy[:length]).strip() for length in (1, 2))
-    assert one not in ("dog", "cat", "boat", two)
 
-    for true, false in [
-        (["dog", one], [two, "dog cat", "cat", "cat boat"]),
-        (["dog cat", two], [one, "dog", "boat"]),
-    ]:
-        spelt = {tuple(model.answer_ids(v, False)): v in false for v in true + false}
-
-        def indicator(a, b, spelt=spelt):
-            return spelt.get((a, b), spelt.get((a,), False))
-
-        expected = sum(
-            chances[a, b]
-            for a, *_ in {ids[:1] for ids in spelt}
-            for b in range(count)
-            if indicator(a, b)
-        )
-        record = example("0", prompt, f"a cup is {true[0]}.", ("color", true[0], false))
+    verdicts = set()
+    values = ["dog", "tree", "tree.", "dog cat", "cat", "cat boat"]
+    for true, false in [(values[:2], values[2:]), (values[2:], values[:2])]:
+        spelt = {tuple(model.answer_ids(value, False)): value for value in values}
+        claimed = dict.fromkeys(values, 0.0)
+        for a, b in product(range(count), repeat=2):
+            if value := spelt.get((a, b)) or spelt.get((a,)):
+                claimed[value] += float(chances[a, b])
+        expected = sum(claimed[value] for value in false) / sum(claimed.values())
+        record = example("0", prompt, f"a cup is {true[0]}", ("color", true[0], false))
         record["claims"][0]["true"] = true[1:]
         found = Losses(Examples(Vision(model), [record], photos), GAMMA, False)([0])
-        assert float(found["contradiction"]) == pytest.approx(3 * float(expected), rel=1e-4)
-        assert float(found["indicator"]) == 3 * (two in false)
+        assert 0.01 < expected < 0.99
+        assert float(found["contradiction"]) == pytest.approx(3 * expected, rel=1e-4)
+        assert float(found["indicator"]) == 3 * (max(values, key=claimed.get) in false)
+        verdicts.add(float(found["indicator"]))
+    assert verdicts == {0, 3}
+
+
+@pytest.mark.parametrize("folder", ["llava"], indirect=True)
+@torch.no_grad()
+def test_a_wording_that_is_not_listed_is_no_escape(folder, photos):
+    model = Model.load(folder)
+    losses = Losses(Examples(Vision(model), RECORDS, photos), GAMMA, False)
+    before, (unlisted,) = losses([3]), model.answer_ids("horse", False)
+    push = 200 * torch.eye(len(model.network.lm_head.weight), device=model.device)[unlisted]
+    model.network.lm_head.register_forward_hook(lambda _, __, logits: logits + push)
+    after = losses([3])
+    assert after["cross_entropy"] > before["cross_entropy"] + 100
+    assert float(after["contradiction"]) == pytest.approx(float(before["contradiction"]), rel=1e-3)
 
 
 def test_steps_cover_each_example_once_a_round_and_can_keep_a_photos_together():

@@ -1,6 +1,6 @@
 """GVF's loss: cross-entropy, and the probability of claims that contradict the anchors.
 
-The paper's indicator of a contradiction has no gradient. Its expectation has, and is exact here.
+The paper's indicator of a contradiction has no gradient. Its expectation has.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from apasi.gvf.rows import Examples
-from apasi.gvf.scored import claims_of
+from apasi.gvf.scored import Claim, claims_of
 
 
 class Losses(torch.nn.Module):
@@ -29,24 +29,39 @@ class Losses(torch.nn.Module):
             self.decoder, self.head = model.decoder, model.network.lm_head
 
     def forward(self, numbers: Sequence[int]) -> dict[str, Tensor]:
-        """`contradiction` is the paper's equation 3 in expectation; `indicator`, when greedy."""
+        """`indicator` is the paper's equation 3, and `contradiction` its expectation."""
         examples = self.examples
+        claims = [(n, c) for n in numbers for c in claims_of(examples.model, examples.records[n])]
         asked = [(number, examples.answers[number]) for number in numbers]
-        weights, unlisted = [0.0] * len(asked), 0.0
-        for number in numbers:
-            for claim in claims_of(examples.model, examples.records[number]):
-                gamma = self.gamma[claim.type]
-                asked += [(number, value) for value in claim.values]
-                weights += [gamma * value.sign for value in claim.values]
-                unlisted += gamma * claim.unlisted
+        asked += [(number, value) for number, claim in claims for value in claim.values]
         logits, source, target, owner = examples.predictions(asked, self.trains_tower)
         token_logps = logits.float().log_softmax(-1)[source, target]
-        zeros, weight = token_logps.new_zeros(len(asked)), token_logps.new_tensor(weights)
-        logps = zeros.index_add(0, owner, token_logps)
-        strays = zeros.index_add(0, owner, (logits.argmax(-1)[source] != target).float())
+        logps = token_logps.new_zeros(len(asked)).index_add(0, owner, token_logps)
+        answers, *values = logps.split([len(numbers), *(len(c.values) for _, c in claims)])
+        contradiction = indicator = logps.new_zeros(())
+        for (_, claim), own in zip(claims, values, strict=True):
+            chances, is_wrong = _chances(claim, own)
+            contradiction = contradiction + self.gamma[claim.type] * (chances * is_wrong).sum()
+            indicator = indicator + self.gamma[claim.type] * is_wrong[chances.argmax()]
         return {
-            "cross_entropy": -logps[: len(numbers)].sum(),
-            # Not a product of vectors, which autocast would round.
-            "contradiction": unlisted + (weight * logps.exp()).sum(),
-            "indicator": unlisted + weight[strays == 0].sum(),
+            "cross_entropy": -answers.sum(),
+            "contradiction": contradiction,
+            "indicator": indicator,
         }
+
+
+def _chances(claim: Claim, logps: Tensor) -> tuple[Tensor, Tensor]:
+    """Of each thing that the model may claim, and 1 for those that contradict.
+
+    Listed values are weighed against each other alone. Otherwise the model would learn to escape
+    the loss with a wording that is not listed, such as "There is only one" for every count.
+    """
+    started = (logps if claim.is_literal else logps - logps.detach().max()).exp()
+    # The longest value that fits is the one claimed: "left and upward" is not "left".
+    inner = [(place, outer) for place, outer in enumerate(claim.within) if outer is not None]
+    longer, shorter = torch.tensor(inner, dtype=torch.long, device=logps.device).view(-1, 2).T
+    chances = started.index_add(0, shorter, started[longer], alpha=-1)
+    if claim.is_literal:
+        rest = 1 - chances.sum(0, keepdim=True)
+        return torch.cat([chances, rest]), logps.new_tensor([*claim.contradicts, True])
+    return chances / chances.sum(), logps.new_tensor(claim.contradicts)

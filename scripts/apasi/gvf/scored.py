@@ -13,16 +13,15 @@ class Scored:
 
     ids: list[int]
     first: int = 0
-    sign: int = 0  # with which its probability enters that of a contradiction
 
 
 @dataclass(frozen=True)
 class Claim:
-    """P(contradiction) = `unlisted` + the sum of each value's sign times its probability."""
-
     type: str
-    unlisted: bool  # whether a text that starts with none of the values contradicts
+    is_literal: bool  # any text but its values contradicts
     values: list[Scored]
+    contradicts: list[bool]
+    within: list[int | None]  # the longest other value that each starts with
 
 
 def claims_of(model: Model, example: Record) -> list[Claim]:
@@ -31,11 +30,11 @@ def claims_of(model: Model, example: Record) -> list[Claim]:
 
 def _claim(model: Model, answer: str, claim: Record) -> Claim:
     before, after = answer[: claim["start"]], answer[claim["end"] :]
-    unlisted = claim["false"] is None
+    is_literal = claim["false"] is None
 
     def tokens(value: str) -> tuple[int, ...]:
         # Literal text must also end where it should, so it takes the next token too.
-        count = len(model.answer_ids(before + value, finished=False)) + unlisted
+        count = len(model.answer_ids(before + value, finished=False)) + is_literal
         return tuple(model.answer_ids(before + value + after, finished=True)[:count])
 
     true = [answer[claim["start"] : claim["end"]], *claim["true"]]
@@ -43,12 +42,11 @@ def _claim(model: Model, answer: str, claim: Record) -> Claim:
     contradicts |= dict.fromkeys(map(tokens, true), False)
     lead = model.answer_ids(before.rstrip(), finished=False) if before.strip() else []
     first = len(commonprefix([tuple(lead), *contradicts]))  # noqa: RUF071 (these are not paths)
+    places = {ids: place for place, ids in enumerate(contradicts)}
 
-    def sign(ids: tuple[int, ...]) -> int:
-        """The longest value that fits is the one claimed: "left and upward" is not "left"."""
-        shorter = (ids[:count] for count in reversed(range(len(ids))))
-        otherwise = next((contradicts[s] for s in shorter if s in contradicts), unlisted)
-        return contradicts[ids] - otherwise
+    def within(ids: tuple[int, ...]) -> int | None:
+        starts = (ids[:count] for count in reversed(range(len(ids))))
+        return next((places[start] for start in starts if start in places), None)
 
-    values = [Scored(list(ids), first, sign(ids)) for ids in contradicts]
-    return Claim(claim["type"], unlisted, [value for value in values if value.sign])
+    values = [Scored(list(ids), first) for ids in contradicts]
+    return Claim(claim["type"], is_literal, values, [*contradicts.values()], [*map(within, places)])

@@ -28,7 +28,7 @@ MOST_MODELS = 80  # in the tables of all scores; a large sweep has the rest in s
 TERMS = {
     "cross_entropy": "Cross-entropy",
     "contradiction": "Expected contradictions",
-    "indicator": "Greedy contradictions",
+    "indicator": "Likeliest contradictions",
 }
 
 
