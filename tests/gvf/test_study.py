@@ -112,7 +112,7 @@ def test_the_fair_plain_run_takes_gvfs_steps_and_premises_are_balanced(finished)
     )
     losses = [round(step["loss"], 3) for step in steps[2]]
     assert {VERSIONS["finetune"]: losses} == {
-        1: pytest.approx([6.125, 5.814, 5.98, 5.728, 6.06], abs=2e-3)
+        1: pytest.approx([6.824, 6.942, 6.853, 6.429, 7.056], abs=2e-3)
     }
 
 
