@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from apasi.plan.apasi_run import ApasiRun
 from apasi.plan.config import load_study
-from apasi.plan.run import Run
 from apasi.plan.specs import Plan
 from apasi.records.files import file_digest
 from apasi.records.photos import Photo
@@ -12,7 +12,7 @@ from studies import run_jobs
 
 def run_of(config):
     study = load_study(config, Path("tiny.yaml"))
-    return Run(Plan(Path("store"), study.mirror), study.runs["base"], None)
+    return ApasiRun(Plan(Path("store"), study.mirror), study.runs["base"], None)
 
 
 def made(run, spec):

@@ -21,6 +21,8 @@ def study(text):
         ("train: {learning_rate: 1}", "Did you mean `train.lr`?"),
         ("train: {LR: 1}", "Did you mean `train.lr`?"),
         ("lr: 1", "Did you mean `train.lr`?"),
+        ("{method: gvf, runs: {a: {lr: 1}}}", "Did you mean `finetune.lr`?"),
+        ("{method: dpo, lr: 1}", "`method`: 'dpo' is not one of"),
         ("miror: x", "Did you mean `mirror`?"),
         ("inject: {max_tokens: 1}", "Did you mean `inject.max_new_tokens`?"),
         ("runs: {a: {inject: {rate: 0.2}}}", "`runs.a.inject.rate` is not a key. Did you mean"),

@@ -116,7 +116,7 @@ def test_a_share_of_the_pairs_is_trained_on(config):
 def test_logps_are_whole_and_shards_resume(
     family, config, model_folders, other_folder, monkeypatch
 ):
-    monkeypatch.setattr("apasi.plan.run.LOGPS_PAIRS", 4)
+    monkeypatch.setattr("apasi.plan.apasi_run.LOGPS_PAIRS", 4)
     folder = model_folders.get(family, other_folder)
     monkeypatch.setattr("apasi.plan.model_jobs.WORK_A_SHARD", 1)
     config = changed(config, "execution", shards=2) | {"model": str(folder)}

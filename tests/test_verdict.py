@@ -70,6 +70,7 @@ def target(before, *seeds, paper=(None, None)):
         "columns": [CHAIR_S],
         "lacking": [],
         "asked": ["chair_s"],
+        "caveat": None,
         "comparable": all(paper),
     }
     return shown, Results(runs)
@@ -130,6 +131,10 @@ def test_what_becomes_of_a_claim(after, paper, kind, expected, model):
     assert found["verdict"] == expected
     assert ("in the paper" in found["evidence"][0]) == all(paper)
     other = {"says": "", kind: [["Tuned", "Untuned"]], "in": ["mmvet"]}
+    doubted = verdict.of_claim(
+        {"says": "", kind: [["Tuned", "Untuned"]]}, shown | {"caveat": "x"}, results
+    )
+    assert "in the paper" not in str(doubted["evidence"])
     assert verdict.of_claim(other, shown, results)["verdict"] == "Not tested"
 
 

@@ -156,7 +156,9 @@ def test_a_wide_photo_keeps_its_edge_in_every_engine(any_folder, tmp_path):
     pair = {"id": striped.id, "prompt": "Say.", "chosen": "a", "rejected": "b", "finished": True}
     pairs, tuned = Pairs(vision, [pair], [striped], 2048), setup.add_adapter(model, SETTINGS)
     trainer = stock.make_trainer(tuned, pairs, SETTINGS, Execution(tmp_path))
-    assert torch.equal(trainer.data_collator([{"pairs": [0]}])["pixel_values"].chunk(2)[0], pixels)
+    assert torch.equal(
+        trainer.data_collator([{"numbers": [0]}])["pixel_values"].chunk(2)[0], pixels
+    )
 
 
 @pytest.mark.parametrize("kind", [transformers.LlavaConfig, transformers.LlavaNextConfig])

@@ -29,29 +29,29 @@ class ApasiRun(Run):
 
     def analyses(self, kind: str, iteration: int) -> dict[str, Spec]:
         if kind in OF_PAIRS:
-            return self._first_pairs()
+            return self.first_pairs()
         if kind == "logps":
-            return {kind: self._logps()}
+            return {kind: self.logps()}
         if kind == "pdm":
-            return {kind: self._pdm(iteration)}
+            return {kind: self.pdm(iteration)}
         if kind in ("cooccurrence", "cloud") and "chair" in self.settings["evaluate"]["benchmarks"]:
-            return {"graph": self._chair_graph()}
+            return {"graph": self.chair_graph()}
         return {}
 
-    def _first_pairs(self) -> dict[str, Spec]:
+    def first_pairs(self) -> dict[str, Spec]:
         """Iteration 1's results by role, up to its pairs."""
         if not self.settings["inject"]["rates"]:
             raise UserError("`inject.rates` is empty, so this run has no pairs. Give it a rate.")
         return self._pairs(self.untuned, 1)
 
-    def _logps(self) -> Spec:
+    def logps(self) -> Spec:
         """Of a sample of the first pairs, under the untuned model."""
-        inputs = self.untuned | self.jobs.seeing(self.photos) | _pairs_file(self._first_pairs())
+        inputs = self.untuned | self.jobs.seeing(self.photos) | _pairs_file(self.first_pairs())
         count = min(LOGPS_PAIRS, self.photos.hints["count"])
         shards = self.jobs.shards_for(count)
         return self.jobs.add("logps", {"most": LOGPS_PAIRS}, inputs, photos=count, shards=shards)
 
-    def _pdm(self, iteration: int) -> Spec:
+    def pdm(self, iteration: int) -> Spec:
         """Along that iteration's answers to CHAIR's prompt. -1 is the last iteration."""
         planned = islice(self._models(), iteration + 1 if iteration >= 0 else None)
         _, model = list(planned)[iteration]
@@ -64,7 +64,7 @@ class ApasiRun(Run):
         inputs = model | self.jobs.seeing(photos) | {"answers": answers.output("answers.jsonl")}
         return self.jobs.add("pdm", {}, inputs, photos=count, shards=answers.hints["shards"])
 
-    def _chair_graph(self) -> Spec:
+    def chair_graph(self) -> Spec:
         """The graph of the first descriptions, with CHAIR's classes as its objects."""
         return self._graph(self._describe(self.untuned), self.settings["evaluate"]["chair"])
 

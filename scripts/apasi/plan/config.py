@@ -74,9 +74,10 @@ class Study:
 
 def load_study(config: Record, file: Path) -> Study:
     """`config` is what Snakemake read from `file` and the command line."""
-    study, groups = _checked(config, schema(), file), dict[str, Seeds]()
+    method = str(_method(config)).lower()
+    study, groups = _checked(config, schema(), file, method=method), dict[str, Seeds]()
     for name, own in _own_runs(study).items():
-        layers = [_shared(study), _checked(own, _run_schema(), file, f"runs.{name}.")]
+        layers = [_shared(study), _checked(own, _run_schema(), file, f"runs.{name}.", method)]
         for suffix, swept in _sweep(_resolved(layers, file)["sweep"], file, f"runs.{name}.sweep."):
             full = _folder_name(name, file) + suffix
             seeds = _seeded(full, _resolved([*layers, swept], file))
@@ -93,7 +94,7 @@ def load_study(config: Record, file: Path) -> Study:
                 f"{file}: `experiments.{name}` is not a run that a target adds to this study. "
                 f"They are {', '.join(run for run in listed if run not in groups)}."
             )
-        _checked(own, _run_schema(), file, f"experiments.{name}.")
+        _checked(own, _run_schema(), file, f"experiments.{name}.", method)
     name = _folder_name(study.get("study", file.stem), file)
     return Study(name, load_mirror(study), groups, study, file)
 
@@ -167,7 +168,7 @@ def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Reco
     A model that is no preset takes the settings of the one that it is `like`.
     """
     method = layers[0]["method"]
-    foreign = {key: m for m in METHODS if m != method for key in experiments(m)["sections"]}
+    foreign = _foreign(method)
     if unused := [key for layer in layers for key in layer if key in foreign]:
         raise UserError(
             f"{file}: `{unused[0]}` is a setting of `method: {foreign[unused[0]]}`, and this "
@@ -207,5 +208,13 @@ def _folder_name(name: object, file: Path) -> str:
     return str(name)
 
 
-def _checked(config: Any, part: Record, file: Path, prefix: str = "") -> Record:
-    return checked(config, part, schema(), f"The config ({file} and --config)", MANUAL, prefix)
+def _foreign(method: str) -> dict[str, str]:
+    """The sections of the other methods, each with its method."""
+    return {key: m for m in METHODS if m != method for key in experiments(m)["sections"]}
+
+
+def _checked(config: Any, part: Record, file: Path, prefix: str = "", method: str = "") -> Record:
+    """A wrong key is not taken for one of another method than `method`."""
+    foreign = _foreign(method or _method({}))
+    own = {"properties": {k: v for k, v in schema()["properties"].items() if k not in foreign}}
+    return checked(config, part, own, f"The config ({file} and --config)", MANUAL, prefix)
