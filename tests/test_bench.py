@@ -12,7 +12,11 @@ def on_the_cpu(monkeypatch):
 
 
 @pytest.mark.parametrize("folder", ["smolvlm", "llava", "qwen2-vl"], indirect=True)
-def test_each_stage_is_compared_with_its_peer(folder, capsys):
+def test_each_stage_is_compared_with_its_peer(folder, capsys, monkeypatch):
+    sentence = generation.sentence
+    monkeypatch.setattr(
+        generation, "sentence", lambda rng: print("a library's log") or sentence(rng)
+    )
     main(["bench", "--json", "--model", str(folder), "--scale", "0.1", "--rounds", "2"])
     results = json.loads(capsys.readouterr().out)
     names = ["train", "describe", "describe-again", "inject", "questions"]

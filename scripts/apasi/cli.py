@@ -6,6 +6,7 @@ import logging
 import re
 import signal
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -169,7 +170,8 @@ def _table(options: argparse.Namespace) -> None:
 def _bench(options: argparse.Namespace) -> None:
     from apasi.bench.run import as_table, run_benchmarks
 
-    results = run_benchmarks(options.only, options.model, options.scale, options.rounds)
+    with redirect_stdout(sys.stderr):  # DeepSpeed logs there, which would spoil the JSON
+        results = run_benchmarks(options.only, options.model, options.scale, options.rounds)
     print(json.dumps(results, indent=2) if options.json else as_table(results))
 
 

@@ -2,8 +2,11 @@
 
 import csv
 import shutil
+import zlib
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import openpyxl
 import pytest
@@ -56,14 +59,6 @@ def test_every_run_is_scored_with_and_without_tags_and_every_target_is_drawn(fin
             assert (run, column["benchmark"], column["metric"]) in scored
     drawn = {path.stem for part in ("tables", "figures") for path in (RESULTS / part).iterdir()}
     assert drawn == paper["targets"].keys()
-    rows = {r["model"]: r for r in table("tables/table2.csv") if r["metric"] == "yes_no"}
-    scores = {
-        r["benchmark"]: r
-        for r in table("scores.csv")
-        if r["metric"] == "yes_no" and (r["run"], r["iteration"]) == ("gvf", "1")
-    }
-    assert rows["GVF"]["value"] == scores["vhtest"]["value"]
-    assert rows["GVF, with tags"]["value"] == scores["vhtest-tagged"]["value"]
     page = (RESULTS / "report.html").read_text()
     assert "The judge of vhtest: rules" in page and "APASI" not in page
 
@@ -145,19 +140,32 @@ def test_a_stopped_run_of_every_weight_resumes_to_the_same_model(finished, tmp_p
 
 
 def test_a_sheet_handed_back_rescores_every_run_and_reruns_no_model(finished):
+    def is_right(question, answer):
+        return zlib.crc32(f"{question}{answer or ''}".encode()) % 3 > 0
+
+    def accuracy(file):
+        marks = defaultdict(list)
+        for row in read_jsonl(RESULTS / file):
+            if row["form"] == "open":
+                marks[row["type"]].append(is_right(row["question"], row["text"]))
+        return pytest.approx(100 * fmean(map(fmean, marks.values())))
+
     [blank] = RESULTS.glob("open-answers-*.xlsx")
     book = openpyxl.load_workbook(blank)
-    for *_, kind, _, _, _, mark in book.active.iter_rows(min_row=2):
-        mark.value = "yes" if kind.value in ("ocr", "size") else "No"
+    for *_, question, _, answer, mark in book.active.iter_rows(min_row=2):
+        mark.value = "yes" if is_right(question.value, answer.value) else "No"
     book.save(blank)
     vhtest = finished[0]["evaluate"]["vhtest"] | {"sheets": str(blank)}
     config = changed(finished[0], "evaluate", vhtest=vhtest)
     assert {spec.stage for spec in planned(config)[0].unfinished()} == {"score", "view"}
     run_here(config)
-    found = {
-        (r["metric"], r["value"]) for r in table("scores.csv") if r["metric"] in ("open", "judge")
-    }
-    assert found == {("open", "25.0"), ("judge", "people")}
+    assert {row["value"] for row in table("scores.csv") if row["metric"] == "judge"} == {"people"}
+    shown = [row for row in table("tables/table1.csv") if row["metric"] == "open"]
+    found = {row["model"]: float(row["value"]) for row in shown}
+    assert found["GVF"] != found["GVF, with tags"]
+    assert found["GVF"] == accuracy("gvf/iter1/vhtest.jsonl")
+    assert found["GVF, with tags"] == accuracy("gvf/iter1/vhtest-tagged.jsonl")
+    assert found["Untuned"] == accuracy("plain/iter0/vhtest.jsonl")
     assert list(RESULTS.glob("*.xlsx")) == [blank]
     assert openpyxl.load_workbook(blank).active["G2"].value
 
