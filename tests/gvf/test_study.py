@@ -141,7 +141,7 @@ def test_a_stopped_run_of_every_weight_resumes_to_the_same_model(finished, tmp_p
 
 def test_a_sheet_handed_back_rescores_every_run_and_reruns_no_model(finished):
     def is_right(question, answer):
-        return zlib.crc32(f"{question}{answer or ''}".encode()) % 3 > 0
+        return zlib.crc32(f"{question}{answer or ''}".encode()) % 2 > 0
 
     def accuracy(file):
         marks = defaultdict(list)
