@@ -12,6 +12,7 @@ from apasi.engine.asking import Answer, Draft, Request
 from apasi.engine.decoding import Decoding
 from apasi.engine.device import Device
 from apasi.engine.families.base import Picture
+from apasi.engine.linears import PackedLinears
 from apasi.engine.model import Model
 from apasi.engine.slots import Prefilled, Slots, slots_that_fit
 from apasi.engine.trees import GPU_BLOCK, Row, pack, shared_tree
@@ -48,6 +49,7 @@ class Generator:
     ) -> None:
         self.model, self.vision = model, vision
         self.most_slots, self.decoding = slots, Decoding(**decoding)
+        self.linears = PackedLinears(model)  # kept when a larger cache replaces the slots
         self.slots: Slots | None = None
         self.check_first = model.on_gpu
 
@@ -107,7 +109,7 @@ class Generator:
             self.slots = None  # frees its memory before that is measured
             room = -(-(tokens + SPARE_TOKENS) // GPU_BLOCK) * GPU_BLOCK
             count = min(answers, self.most_slots or slots_that_fit(self.model, room))
-            self.slots = Slots(self.model, count, room, self.decoding)
+            self.slots = Slots(self.model, count, room, self.decoding, self.linears)
 
     def _run(
         self, waiting: deque[_Group], coming: Iterator[_Group], progress: Progress

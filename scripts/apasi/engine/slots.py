@@ -51,9 +51,10 @@ class Prefilled:
 class Slots:
     """`token[slot]` is an answer's newest token. `fill` gives the first, and `step` each next."""
 
-    def __init__(self, model: Model, count: int, room: int, decoding: Decoding) -> None:
-        self.model, self.count, self.room = model, count, room
-        self.linears = PackedLinears(model)
+    def __init__(
+        self, model: Model, count: int, room: int, decoding: Decoding, linears: PackedLinears
+    ) -> None:
+        self.model, self.count, self.room, self.linears = model, count, room, linears
         self.temperature, self.penalty = decoding.temperature, None
         if decoding.repetition_penalty != 1:
             self.penalty = RepetitionPenaltyLogitsProcessor(decoding.repetition_penalty)

@@ -42,6 +42,10 @@ def _within(cards: Iterable[Record], size: float) -> Iterator[Record]:
         yield card
 
 
+def _sharing(sets: dict[str, Iterable[Record]], size: int) -> dict[str, list[Record]]:
+    return {name: list(_within(cards, size / len(sets))) for name, cards in sets.items()}
+
+
 def pair_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
     def card(pair: Record) -> Record:
         guides = ", ".join(
@@ -53,10 +57,7 @@ def pair_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
             "sides": {side.title(): samples.side_of(pair, side) for side in ("chosen", "rejected")},
         }
 
-    size = PAIRS_BYTES / max(1, len(folders))
-    return {
-        name: list(_within(map(card, samples.records_in(f)), size)) for name, f in folders.items()
-    }
+    return _sharing({n: map(card, samples.records_in(f)) for n, f in folders.items()}, PAIRS_BYTES)
 
 
 def answer_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict[str, list[Record]]:
@@ -70,11 +71,8 @@ def answer_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict[s
             "sides": {"Untuned": samples.objects_of(before), "Tuned": samples.objects_of(after)},
         }
 
-    size = ANSWERS_BYTES / max(1, len(rows))
-    return {
-        name: list(_within(map(card, samples.before_and_after(row, benchmark, results)), size))
-        for name, (row, benchmark) in rows.items()
-    }
+    found = {name: samples.before_and_after(*shown, results) for name, shown in rows.items()}
+    return _sharing({name: map(card, both) for name, both in found.items()}, ANSWERS_BYTES)
 
 
 def example_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
@@ -90,11 +88,8 @@ def example_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
             "sides": sides,
         }
 
-    size = PAIRS_BYTES / max(1, len(folders))
-    return {
-        name: list(_within(map(card, samples.records_in(folder, "examples")), size))
-        for name, folder in folders.items()
-    }
+    found = {name: samples.records_in(folder, "examples") for name, folder in folders.items()}
+    return _sharing({name: map(card, examples) for name, examples in found.items()}, PAIRS_BYTES)
 
 
 def question_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict[str, list[Record]]:
@@ -113,8 +108,7 @@ def question_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict
         # A fixed draw, since a file's questions come type by type.
         return map(card, generator("questions").sample(found, min(len(found), MOST_A_SET)))
 
-    size = ANSWERS_BYTES / max(1, len(rows))
-    return {name: list(_within(cards(*shown), size)) for name, shown in rows.items()}
+    return _sharing({name: cards(*shown) for name, shown in rows.items()}, ANSWERS_BYTES)
 
 
 def _name(sample: Record) -> str:

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from apasi.records.files import Record
 from apasi.report.estimates import Results, untuned
+from apasi.triples.rows import OPEN
 
 PLAIN, CORRECT, WRONG, REMOVED, INJECTED = "plain", "correct", "wrong", "removed", "injected"
 Pieces = list[tuple[str, str]]  # text, and its mark
@@ -55,7 +56,7 @@ def open_answers(rows: Record, benchmark: str, results: Results) -> list[dict[st
     for label, row in rows.items():
         folder = results.seeds(row)[0].get(benchmark)
         for answer in results.records(folder, "judged") if folder else []:
-            if answer["form"] == "open":
+            if answer["form"] == OPEN:
                 found[answer["id"], answer["question"], answer["reference"]][label] = answer
     return [answers for answers in found.values() if len(answers) == len(rows)]
 
