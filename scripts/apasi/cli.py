@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import pkgutil
 import re
 import signal
 import sys
@@ -10,7 +11,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from apasi import __version__, benchmarks
+from apasi import PACKAGE, __version__, benchmarks
 from apasi.errors import explained
 
 TIMED = ["train", "describe", "inject", "questions"]
@@ -37,6 +38,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
+    for module in pkgutil.iter_modules([str(PACKAGE / "commands")]):
+        pkgutil.resolve_name(f"apasi.commands.{module.name}:add")(commands)
     _add_score(commands)
 
     table = commands.add_parser("table", help="print a finished study's scores")

@@ -38,6 +38,7 @@ SHARDED = {
     "answer": ("apasi.stages.answers:answer_photos", "answers.jsonl"),
     "logps": ("apasi.stages.logps:pair_logps", "logps.jsonl"),
     "pdm": ("apasi.stages.pdm:distances", "pdm.jsonl"),
+    "detect": ("apasi.stages.detect:detect_objects", "objects.jsonl"),
 }
 
 

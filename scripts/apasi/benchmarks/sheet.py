@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from apasi.records.cells import YES_OR_NO, Row, read_table
 from apasi.records.files import Record, atomic, value_digest
-from apasi.triples.cells import YES_OR_NO, Row, read_table
 from apasi.triples.rows import OPEN
 
 SHEET = "sheet"  # the roles of a score's sheets start with this

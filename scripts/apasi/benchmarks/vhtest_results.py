@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 
 from apasi.benchmarks.answers import answers_in
 from apasi.errors import UserError
+from apasi.records.cells import IMAGE, REPHRASED, Row
 from apasi.records.files import Record
 from apasi.records.tables import as_text, read_rows
-from apasi.triples.cells import IMAGE, REPHRASED, Row
 from apasi.triples.official import COLUMNS, image_name
 from apasi.triples.rows import OPEN, YES_NO
 

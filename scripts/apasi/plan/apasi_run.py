@@ -91,6 +91,7 @@ class ApasiRun(Run):
         inputs = {"descriptions": describe.output("descriptions.jsonl"), "graph": graph.output()}
         draws = self._draws(iteration) | {"follow": self.settings["follow"]}
         own = dict(self.settings["inject"])
+        del own["templates"]
         own["rate"] = own.pop("rates")[iteration - 1]
         if own.pop("replace") == "word":
             inject = self.plan.add("swap", draws, inputs)

@@ -24,6 +24,10 @@ STUDY_KEYS = ("study", "method", "mirror", "paths", "official", "runs", "experim
 FOLDER_NAME = re.compile(r"\w[\w.+=-]*")
 MOST_RUNS = 1000
 OF_ONE_MODEL = ("revision", "precision", "processor")
+OWN = "own"  # the `data.source` of a run with `data.images`
+# With these, the user's own photos need no download but models.
+_WORDS = {"vocabulary": "common", "normaliser": "inflect"}
+OWN_DEFAULTS = {"objects": _WORDS, "evaluate": {"chair": _WORDS}}
 
 Seeds = dict[str, Record]  # one run's settings for each of its seeds, by the names of their folders
 
@@ -176,6 +180,8 @@ def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Reco
             f"{', '.join(experiments(method)['sections'])}. Change the one or the other."
         )
     defaults = _merged(defaults_of(_run_schema()), experiments(method)["defaults"])
+    if any(layer.get("data", {}).get("images") for layer in layers):
+        defaults = _merged(defaults, OWN_DEFAULTS)
     settings = reduce(_merged, layers, defaults)
     presets = {path.stem: path for path in (WORKFLOW / "config" / "models").glob("*.yaml")}
     if path := presets.get(settings["model"].lower()):
@@ -189,6 +195,8 @@ def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Reco
     elif like:
         preset = {key: value for key, value in _preset(presets[like]).items() if key != "revision"}
         settings = reduce(_merged, [preset, *layers], defaults)
+    if settings["data"]["images"]:
+        settings = _merged(settings, {"data": {"source": OWN}})
     return _check_execution({k: v for k, v in settings.items() if k not in foreign}, file)
 
 

@@ -28,6 +28,7 @@ VERSIONS = {
     "adapter": 1,
     "logps": 1,
     "pdm": 1,
+    "detect": 1,
     "triples": 1,
     "examples": 1,
     "finetune": 1,  # GVF's `train`
@@ -45,7 +46,8 @@ SOURCES = {
         "scoring/*.py",
         "triples/*.py",
         "text/**/*.py",
-        "records/labels.py",
+        "records/cells.py",
+        "records/*labels.py",
         "records/tables.py",
     ),
     "overlap": ("data/overlap.py",),

@@ -57,7 +57,8 @@ def _typed(value: Any, part: Record) -> Any:
         return {key: _typed(item, inner.get(key, other)) for key, item in value.items()}
     if isinstance(value, list):
         return [_typed(item, part.get("items", free)) for item in value]
-    if type(value) in (str, int, float) and str(value).lower() in part.get("enum", []):
+    names = part.get("enum") or part.get("x-names", [])  # with the latter, other text is a path
+    if type(value) in (str, int, float) and str(value).lower() in names:
         return str(value).lower()
     if isinstance(value, str) and "boolean" in kinds:
         value = {"true": True, "false": False}.get(value.lower(), value)

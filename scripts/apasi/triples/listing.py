@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from apasi.records.cells import Row
 from apasi.records.files import Record
-from apasi.triples.cells import Row
 
 MOST_LINKS = 32  # each is written at every launch, and bound into every container
 

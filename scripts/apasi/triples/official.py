@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 from apasi.errors import UserError
 from apasi.progress import log
+from apasi.records.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
 from apasi.records.files import Record
 from apasi.records.source import GITHUB
-from apasi.triples.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
 from apasi.triples.rows import OPEN, YES_NO, triple
 
 # No commit or checksum is known to be the paper's, so provenance.json records what was read.

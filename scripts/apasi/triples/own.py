@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from apasi.records.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
 from apasi.records.files import Record
 from apasi.text import claims
-from apasi.triples.cells import IMAGE, REPHRASED, TRUTH, YES_OR_NO, Row, read_table
 from apasi.triples.rows import OPEN, TEST, TRAIN, YES_NO, triple
 
 ANSWER = ("answer", "reference_answer")

@@ -1,4 +1,4 @@
-"""The cells of a table of triples, as checked text."""
+"""The cells of a user's table, as checked text."""
 
 from dataclasses import dataclass
 from pathlib import Path
