@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from apasi import WORKFLOW
+from apasi.errors import UserError
 from apasi.plan.specs import Plan
+from apasi.records.files import Record
 from apasi.records.source import COCO, GITHUB, HUB_DATA, Packed, Source
 from apasi.records.spec import Input
+from apasi.text.own_vocabulary import read_entries
 
 VOCABULARIES = {
     "coco": Source(
@@ -29,6 +33,7 @@ VOCABULARIES = {
         "f85169608aa6315fd677ecdfd38970b2ca650b07eb4595e0e4fbe109b6d0f1f9",
     ),
 }
+SHIPPED = {"common": "vocabularies/common.txt", "everyday": "demo/everyday.txt"}
 # OPERA drew its 500 photos without a seed, so only its log names them.
 OPERA_LOG = Source(
     "chair/opera_greedy.jsonl",
@@ -79,9 +84,32 @@ NLTK_PACKAGES = ["punkt_tab", "averaged_perceptron_tagger_eng", "wordnet"]
 
 
 def vocabulary(plan: Plan, name: str) -> Input:
-    if name == "everyday":
-        return plan.own_file(WORKFLOW / "config" / "demo" / "everyday.txt")
-    return file(plan, VOCABULARIES[name])
+    """`name` may be the path of the user's own."""
+    if name in VOCABULARIES:
+        return file(plan, VOCABULARIES[name])
+    if name in SHIPPED:
+        return plan.own_file(WORKFLOW / "config" / SHIPPED[name])
+    if not (path := Path(name).expanduser().absolute()).is_file():
+        raise UserError(
+            f"The vocabulary `{name}` is neither a known name nor a file: there is none at {path}. "
+            f"`objects.vocabulary` may be {', '.join([*VOCABULARIES, *SHIPPED])} or a path, and "
+            f"`evaluate.chair.vocabulary` coco, {', '.join(SHIPPED)} or a path."
+        )
+    _check_vocabulary(own := plan.own_file(path))
+    return own
+
+
+@cache
+def _check_vocabulary(own: Input) -> None:
+    """Before anything is queued, and once for all of a study's runs."""
+    read_entries(Path(own.path))
+
+
+def reading_of(name: str) -> Record:
+    """The settings that tell a stage how to read this vocabulary."""
+    if name == "v3det":
+        return {"has_synonyms": False}
+    return {} if name in (*VOCABULARIES, "everyday") else {"own_vocabulary": True}
 
 
 def inputs(plan: Plan, files: Mapping[str, Source | Packed]) -> dict[str, Input]:

@@ -1,10 +1,10 @@
 """Objects and their synonyms, from LVIS's categories or from a list in CHAIR's format."""
 
-import re
 from pathlib import Path
 
 from apasi.errors import UserError
 from apasi.records.files import read_json, read_text
+from apasi.records.names import plain
 
 Synonyms = dict[str, list[str]]
 
@@ -30,7 +30,7 @@ def read_vocabulary(path: Path) -> Synonyms:
 
 def read_names(path: Path) -> Synonyms:
     """One name a line, as V3Det has them. Senses of one word become one object."""
-    names = {_plain(line).lower() for line in read_text(path).splitlines()} - NOT_OBJECTS - {""}
+    names = {plain(line).lower() for line in read_text(path).splitlines()} - NOT_OBJECTS - {""}
     if not names:
         raise UserError(f"{path} names no object. Use the official file.")
     return {name: [name] for name in sorted(names)}
@@ -38,18 +38,13 @@ def read_names(path: Path) -> Synonyms:
 
 def _read_lvis(path: Path) -> Synonyms:
     try:
-        names = {entry["name"]: map(_plain, entry["synonyms"]) for entry in read_json(path)}
+        names = {entry["name"]: map(plain, entry["synonyms"]) for entry in read_json(path)}
         return {name: [w for w in words if w not in NOT_OBJECTS] for name, words in names.items()}
     except (KeyError, TypeError) as error:
         raise UserError(
             f"{path} is not a list of LVIS categories, each with `name` and `synonyms`. "
             "Use the official file."
         ) from error
-
-
-def _plain(name: str) -> str:
-    """`bat_(animal)` is written `bat`."""
-    return re.sub(r"\s*\(.*?\)", "", name.replace("_", " ")).strip()
 
 
 def object_of_word(synonyms: Synonyms) -> dict[str, str]:
