@@ -35,6 +35,25 @@ rule answer:
         shard_job()
 
 
+rule detect:
+    """A detector's labels for test photos that have none. Only scores read them."""
+    input:
+        needs,
+    output:
+        temp("store/detect/{key}/shard-{shard}-of-{shards}.jsonl"),
+    log:
+        "store/logs/detect/{key}-{shard}-of-{shards}.log",
+    benchmark:
+        "store/benchmarks/detect/{key}-{shard}-of-{shards}.tsv"
+    container:
+        IMAGE
+    threads: model_threads
+    resources:
+        **MODEL_RESOURCES,
+    shell:
+        shard_job()
+
+
 rule score:
     """Metrics with their intervals. It asks the judge, if there is one."""
     input:

@@ -142,6 +142,10 @@ class Benchmark(ABC):
         """Who or what judges its answers, if no model does."""
         return None
 
+    def labelled_by(self) -> str | None:
+        """The model that labelled its photos, if one did."""
+        return None
+
     def notes(self) -> list[str]:
         """What a reader must know to compare its scores."""
         return []

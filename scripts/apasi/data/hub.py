@@ -24,18 +24,19 @@ def check_model(spec: Spec) -> Record:
     from huggingface_hub import hf_hub_download, list_repo_files
 
     name, revision = spec.settings["id"], _revision(spec)
+    is_detector = "detector" in spec.settings
 
     def read(file: str) -> Record:
         path = hf_hub_download(name, file, revision=revision, cache_dir=spec.hints["cache"])
         return read_json(Path(path))
 
     try:
-        return check_files(name, list_repo_files(name, revision=revision), read)
+        return check_files(name, list_repo_files(name, revision=revision), read, is_detector)
     except UserError:
         raise
     except Exception as error:  # the hub's client has errors of several libraries
         with suppress(OSError, UserError, ValueError):  # a whole model in the cache needs no hub
-            return check_folder(_snapshot(spec, cached_only=True))
+            return check_folder(_snapshot(spec, cached_only=True), is_detector)
         raise _unreachable(spec, error) from error
 
 

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from apasi import benchmarks
 from apasi.benchmarks.base import ALL, Benchmark
 from apasi.errors import UserError
 from apasi.plan import sources
+from apasi.plan.config import OWN
 from apasi.plan.model_jobs import ModelJobs, Weights
 from apasi.plan.scores import plan_score
 from apasi.plan.specs import Plan
 from apasi.plan.splits import Split, plan_splits
 from apasi.plan.triples import plan_triples
-from apasi.records.files import Record
+from apasi.records.detections import MODEL_LABELLED
+from apasi.records.files import Record, value_digest
+from apasi.records.own_labels import Labels, read_labels
 from apasi.records.source import VAL2014, Source
 from apasi.records.spec import Input, Spec
 
@@ -28,6 +32,7 @@ class Test:
     photos: Spec
     labels: dict[str, Input]
     questions: Spec | None = None  # CHAIR has none: it asks one thing of every photo
+    detections: Spec | None = None
 
 
 class Evaluation:
@@ -35,13 +40,19 @@ class Evaluation:
         self.plan, self.jobs, self.run = jobs.plan, jobs, jobs.run
         evaluate = self.run["evaluate"]
         self.tests: dict[str, Test] = {}
+        if self.run["data"]["labels"] and self.run["data"]["source"] != OWN:
+            raise UserError(
+                "`data.labels` labels your own photos, and `data.images` names none. "
+                "Set that too, or leave `data.labels` out."
+            )
         for name in evaluate["benchmarks"]:
             benchmark = benchmarks.load(name, evaluate[name])
             if benchmark.on_splits:
                 splits = plan_splits(self.plan, self.run["data"])
                 for split in sorted(splits.keys() & evaluate["splits"]):
-                    shown = name if split == "test" else f"{name}-{split}"
-                    self.tests[shown] = self._on_split(name, benchmark, splits[split])
+                    test = self._on_split(name, benchmark, splits[split])
+                    shown = name + f"-{MODEL_LABELLED}" * bool(test.detections)
+                    self.tests[shown if split == "test" else f"{shown}-{split}"] = test
             elif "test" in evaluate["splits"] and benchmark.on_triples:
                 self.tests |= self._on_triples(name, dict(evaluate[name]))
             elif "test" in evaluate["splits"]:
@@ -54,7 +65,7 @@ class Evaluation:
             )
 
     def of(self, model: Weights) -> dict[str, Spec]:
-        """By role: each benchmark's score, and its answers."""
+        """By role: each benchmark's score, its answers, and any labels that a detector made."""
         found: dict[str, Spec] = {}
         for shown, test in self.tests.items():
             answers = self._answers(test, model)
@@ -62,6 +73,8 @@ class Evaluation:
             settings, judge = test.benchmark.settings, self.run["judge"]
             found[shown] = plan_score(self.plan, test.name, settings, judge, inputs | test.labels)
             found |= {f"{shown} {role}": spec for role, spec in answers.items()}
+            if test.detections:
+                found[f"{shown} labels"] = test.detections
         return found
 
     def descriptions(self, photos: Spec, model: Weights) -> Spec:
@@ -102,25 +115,58 @@ class Evaluation:
             yield shown, Test(name, benchmarks.load(name, own), triples.test, labels, questions)
 
     def _on_split(self, name: str, benchmark: Benchmark, split: Split) -> Test:
-        is_demo = self.run["data"]["source"] == "demo"
+        source = self.run["data"]["source"]
         if name == "chair":
-            if is_demo and benchmark.settings["vocabulary"] != "everyday":
-                raise UserError(
-                    "The demo's photos are labelled with everyday objects, not COCO's. "
-                    "Set `evaluate.chair.vocabulary` to everyday."
-                )
-            words = {"vocabulary": sources.vocabulary(self.plan, benchmark.settings["vocabulary"])}
-            return Test(name, benchmark, split.photos, split.labels | words)
-        if is_demo:
+            return self._chair(benchmark.settings, split)
+        if source in ("demo", OWN):
+            whose = "your own" if source == OWN else "the demo's"
+            remedy = "" if source == OWN else ", or set `data.source` to coco-small"
             raise UserError(
-                f"{name} is made from COCO's labels, which the demo's photos lack. "
-                "Take it out of `evaluate.benchmarks`, or set `data.source` to coco-small."
+                f"{name} is made from COCO's labels, which {whose} photos lack. "
+                f"Take it out of `evaluate.benchmarks`{remedy}."
             )
         labels = {
             "instances": split.labels["instances"],
             "photos": split.photos.output("photos.jsonl"),
         }
         return Test(name, benchmark, split.photos, labels, _questions(self.plan, name, labels))
+
+    def _chair(self, settings: Record, split: Split) -> Test:
+        data, name, detections = self.run["data"], settings["vocabulary"], None
+        if data["source"] == "demo" and name == "coco":
+            raise UserError(
+                "The demo's photos are labelled with everyday objects, not COCO's. "
+                "Set `evaluate.chair.vocabulary` to everyday."
+            )
+        files = split.labels | {"vocabulary": sources.vocabulary(self.plan, name)}
+        if name in ("lvis", "v3det"):
+            raise UserError(
+                f"`evaluate.chair.vocabulary` cannot be {name}, which is for `objects.vocabulary`. "
+                "Set it to coco, common, everyday or the path of your own."
+            )
+        own = {"own_vocabulary": True} if data["source"] == OWN else sources.reading_of(name)
+        if data["labels"]:
+            own |= {"labels": vars(_labels_of(self.plan, data, split))}
+        elif data["source"] == OWN:
+            detections, detector = self.jobs.detections(split.photos), self.run["detector"]
+            files["detections"] = detections.output("objects.jsonl")
+            own |= {"detector": detector["model"], "threshold": detector["threshold"]}
+        benchmark = benchmarks.load("chair", settings | own)
+        return Test("chair", benchmark, split.photos, files, detections=detections)
+
+
+def _labels_of(plan: Plan, data: Record, split: Split) -> Labels:
+    """Those of one split. Names are matched among all the photos, as when the split was drawn."""
+    if (key := value_digest(["labels", data])) not in plan.splits:
+        splits = plan_splits(plan, data).values()
+        photos = {photo for one in splits for photo in _ids(one)}
+        plan.splits[key] = read_labels(Path(data["labels"]).expanduser().absolute(), photos)
+    labels = plan.splits[key]
+    return Labels({photo: labels.objects[photo] for photo in _ids(split)}, labels.classes)
+
+
+def _ids(split: Split) -> list[str]:
+    return [entry["id"] for entry in split.photos.hints["entries"]]
 
 
 def _questions(plan: Plan, name: str, files: dict[str, Input]) -> Spec:

@@ -29,6 +29,15 @@ class ModelJobs:
         loading = {key: self.run[key] for key in ("precision", "processor")}
         return self.plan.add(stage, settings | loading, inputs | self.container, self.hints | hints)
 
+    def detections(self, photos: Spec) -> Spec:
+        """Nothing of the run's own model decides them."""
+        detector, count = self.run["detector"], photos.hints["count"]
+        inputs = {"model": models.detector(self.plan, detector)}
+        inputs |= {"photos": photos.output("photos.jsonl")} | self.container
+        hints = {"model": detector["model"], "billions": models.DETECTOR_BILLIONS}
+        hints |= {"photos": count, "shards": self.shards_for(count)}
+        return self.plan.add("detect", {"precision": "fp32"}, inputs, self.hints | hints)
+
     def shards_for(self, work: int) -> int:
         """Each job loads the model, so short work gets fewer than `execution.shards`."""
         return min(self.run["execution"]["shards"], math.ceil(work / WORK_A_SHARD))

@@ -12,14 +12,25 @@ HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 SIZE_IN_NAME = re.compile(r"[-_](\d+(?:\.\d+)?)([bm])(?![a-z])")
 USUAL_BILLIONS = 7
+DETECTOR_BILLIONS = 0.25  # above the usual detectors; DETR has 0.04
+DETECTOR = "detector.model"
 
 
 def model(plan: Plan, run: Record) -> Input:
-    folder = Path(run["model"]).expanduser().resolve()
-    if folder.is_dir():
+    return _folder_or_hub(plan, run["model"], {"revision": run["revision"]}, {})
+
+
+def detector(plan: Plan, section: Record) -> Input:
+    """Its download has a key of its own, since it must pass another check than the run's model."""
+    settings = {"revision": section["revision"], "detector": True}
+    return _folder_or_hub(plan, section["model"], settings, {"as": DETECTOR})
+
+
+def _folder_or_hub(plan: Plan, name: str, settings: Record, hints: Record) -> Input:
+    if (folder := Path(name).expanduser().resolve()).is_dir():
         return Input(str(folder), plan.digests.of_folder(folder, *MODEL_FILES))
-    settings = {"id": run["model"], "revision": run["revision"]}
-    return plan.add("model", settings, hints=hub_hints(plan, MODEL_FILES)).output("files")
+    hints = hub_hints(plan, MODEL_FILES) | hints
+    return plan.add("model", {"id": name} | settings, hints=hints).output("files")
 
 
 def hub_hints(plan: Plan, files: list[str]) -> Record:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from apasi.engine.families import LLAVA_TYPES, OTHER, family_of
 from apasi.errors import UserError
+from apasi.plan.models import DETECTOR
+from apasi.records.detections import classes_of
 from apasi.records.files import Record, read_json, read_text
 
 # The image-text types of the transformers in envs/compute.txt, which a login node may not have.
@@ -18,18 +20,48 @@ NEEDED = {
 TEMPLATES = ("chat_template.jinja", "chat_template.json")
 
 
-def check_folder(folder: Path) -> Record:
+def check_folder(folder: Path, is_detector: bool = False) -> Record:
     names = [path.name for path in folder.iterdir() if path.exists()]  # a link may be broken
-    return check_files(str(folder), names, lambda name: read_json(folder / name))
+    return check_files(str(folder), names, lambda name: read_json(folder / name), is_detector)
 
 
-def check_files(where: str, names: Collection[str], read: Callable[[str], Record]) -> Record:
+def check_files(
+    where: str, names: Collection[str], read: Callable[[str], Record], is_detector: bool = False
+) -> Record:
     """Returns the model's config."""
     if "config.json" not in names:
         raise UserError(
-            f"{where} has no config.json. Set `model` to a whole model that save_pretrained() "
-            "wrote, not to an adapter or to the folder above one."
+            f"{where} has no config.json. Set `{DETECTOR if is_detector else 'model'}` to a whole "
+            "model that save_pretrained() wrote, not to an adapter or to the folder above one."
         )
+    return (_check_detector if is_detector else _check_describer)(where, names, read)
+
+
+def _check_detector(where: str, names: Collection[str], read: Callable[[str], Record]) -> Record:
+    config = found if isinstance(found := read("config.json"), dict) else {}
+    fault = None
+    if not any(
+        str(name).endswith("ForObjectDetection") for name in config.get("architectures") or []
+    ):
+        fault = "is no object detector that transformers knows"
+    elif "text_config" in config:
+        fault = "must be told what to look for"
+    elif "auto_map" in config:
+        fault = "needs code from its own repository, which is never run"
+    elif not classes_of(config.get("id2label") or {}):
+        fault = "names none of its classes in config.json's `id2label`"
+    elif not any(name in names for name in NEEDED["image processor"]):
+        fault = f"has no {NEEDED['image processor'][0]}"
+    if fault:
+        raise UserError(
+            f"{where} {fault}. Set `{DETECTOR}` to a model with named classes and its image "
+            "processor, which AutoModelForObjectDetection loads, such as facebook/detr-resnet-50."
+        )
+    _check_weights(where, names, read)
+    return config
+
+
+def _check_describer(where: str, names: Collection[str], read: Callable[[str], Record]) -> Record:
     _check_type(f"{where}/config.json", config := read("config.json"))
     _check_weights(where, names, read)
     for part, files in NEEDED.items():

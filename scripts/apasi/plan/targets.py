@@ -12,7 +12,10 @@ from apasi.records.files import Record
 from apasi.records.spec import Spec
 
 # What a study scores in place of a benchmark that it lacks.
-STAND_INS = {"chair": ["chair-dev"], "pope": ["pope-style", "pope-style-dev"]}
+STAND_INS = {
+    "chair": ["chair-dev", "chair-model-labelled", "chair-model-labelled-dev"],
+    "pope": ["pope-style", "pope-style-dev"],
+}
 # These stand in for whole tables, so a note names them, not each column.
 ALIKE = {"vhtest": "vhtest-style", "vhtest-tagged": "vhtest-style-tagged"}
 # The settings that a kind of table or figure shows.

@@ -20,7 +20,7 @@ from apasi.report.estimates import Results
 from apasi.report.grids import Grid
 from apasi.report.notes import which
 from apasi.report.table import by_model, shown
-from apasi.report.tables import pairs_folder
+from apasi.report.tables import labels_of, pairs_folder
 
 MOST_POINTS = 200
 CHART_WIDTH, CHART_HEIGHT = 400, 100
@@ -101,6 +101,10 @@ def render(
             {n: roles["examples"] for n, roles in iterations.items() if "examples" in roles}
         ),
         answers=browser.answer_sets(scored_in("chair_s"), results),
+        labels={
+            name: labels_of(results.seeds(row)[0][benchmark], results)
+            for name, (row, benchmark) in scored_in("chair_s").items()
+        },
         questions=browser.question_sets(scored_in("open"), results),
         origins=_origins(first),
         settings={

@@ -60,9 +60,9 @@ def as_text(folder: Path) -> str:
     tables: dict[tuple[str, ...], list[Record]] = defaultdict(list)
     for benchmark, models in by_model(list(reader)).items():
         for (run, iteration), metrics in models.items():
-            cells = {
-                name: shown(name, row["value"]) for name, row in metrics.items() if "/" not in name
-            }
+            # The notes below say whose the labels are.
+            names = (name for name in metrics if "/" not in name and name != "labels")
+            cells = {name: shown(name, metrics[name]["value"]) for name in names}
             place = {"benchmark": benchmark, "run": run, "iteration": iteration}
             tables[tuple(cells)].append(place | cells)
     parts = [

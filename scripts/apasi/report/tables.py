@@ -57,6 +57,10 @@ def scores(target: Record, results: Results) -> Grid:
         )
     if columns and not any(column["name"] in target["asked"] for column in columns):
         notes.append("CHAIR is shown in their place.")
+    if labelled := _model_labelled(target, results):
+        notes += dict.fromkeys(note for at in labelled.values() for note in results.notes(at))
+        sources = {cell: labels_of(folder, results) for cell, folder in labelled.items()}
+        records = [r | {"labels": sources.get((r["model"], r["benchmark"]))} for r in records]
     is_compared = any(row and row["comparable"] for row in target["rows"].values())
     notes += _judges(target, results) + (target.get("notes", []) if is_compared else [NOT_COMPARED])
     if is_compared and target["caveat"]:
@@ -86,6 +90,22 @@ def _record(
     estimate, note = (None, found) if isinstance(found, str) else (found, None)
     rest = {"paper": paper, "seeds": estimate and estimate.seeds, "note": note}
     return place | three("value", estimate) | three("change", change) | rest
+
+
+def labels_of(folder: str | None, results: Results) -> str | None:
+    """Which model labelled the photos of these scores, in words, if one did."""
+    return results.metrics(folder).get("labels", {}).get("value") if folder else None
+
+
+def _model_labelled(target: Record, results: Results) -> dict[tuple[str, str], str]:
+    """The folders of such scores, by row and benchmark."""
+    folders = {
+        (label, column["benchmark"]): results.seeds(row)[0].get(column["benchmark"])
+        for label, row in target["rows"].items()
+        if row
+        for column in target["columns"]
+    }
+    return {cell: folder for cell, folder in folders.items() if labels_of(folder, results)}
 
 
 def _judges(target: Record, results: Results) -> list[str]:
@@ -153,7 +173,10 @@ def cooccurrence(target: Record, results: Results) -> Grid:
     [row], header = target["rows"].values(), ["Among a correct object's neighbours", "Share, %"]
     if not target["columns"]:
         return Grid(header, [["any", NOT_RUN]], ["This needs chair in `evaluate.benchmarks`."])
-    answers = results.records(results.seeds(row)[0][target["columns"][0]["benchmark"]], "judged")
+    scored = results.seeds(row)[0][target["columns"][0]["benchmark"]]
+    answers = results.records(scored, "judged")
+    if labels := labels_of(scored, results):
+        header[1] += f" ({labels})"
     found = neighbour_shares(answers, read_json(Path(row["own"]["graph"], "graph.json")))
     count = sum(len(set(answer["objects"]) - set(answer["truth"])) for answer in answers)
     rows: list[list[Cell]] = [

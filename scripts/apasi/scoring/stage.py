@@ -7,6 +7,7 @@ import numpy as np
 from apasi import benchmarks
 from apasi.benchmarks.base import ALL, Benchmark
 from apasi.progress import log
+from apasi.records.detections import MODEL_LABELLED
 from apasi.records.files import Record, atomic, read_jsonl, write_json, write_jsonl
 from apasi.records.spec import Spec
 from apasi.scoring.judge import CachedJudge, Endpoint
@@ -55,6 +56,8 @@ def scored(
     metrics |= {name: dict.fromkeys(("value", "low", "high"), n) for name, n in counts.items()}
     if benchmark.uses_judge:
         metrics["judge"] = {"value": benchmark.marked_by() or _judge_name(rows, name)}
+    if model := benchmark.labelled_by():
+        metrics["labels"] = {"value": f"{MODEL_LABELLED} by {model}"}
     return rows, {"n": len(rows), "metrics": metrics, "notes": benchmark.notes_on(rows)}
 
 

@@ -6,7 +6,7 @@ from apasi.cluster.launch import Launch
 from apasi.data.hub import check_model
 from apasi.engine.families import OTHER, family_of
 from apasi.errors import UserError
-from apasi.plan.models import HUB_ID
+from apasi.plan.models import DETECTOR, HUB_ID
 from apasi.plan.refusals import check_folder
 from apasi.records.files import Record
 
@@ -15,13 +15,15 @@ def in_folders(launch: Launch) -> dict[str, Record]:
     """The config of each. This needs no network, so a dry run does it too."""
     configs = {}
     specs = launch.plan.specs.values()
-    for name in sorted({spec.hints["model"] for spec in specs if "model" in spec.inputs}):
+    uses = {(s.hints["model"], s.stage == "detect") for s in specs if "model" in s.inputs}
+    for name, is_detector in sorted(uses):
         if (folder := Path(name).expanduser()).is_dir():
-            configs[name] = check_folder(folder.resolve())
+            configs[name] = check_folder(folder.resolve(), is_detector)
         elif not HUB_ID.fullmatch(name):
+            key, preset = (DETECTOR, "") if is_detector else ("model", ", or to a preset")
             raise UserError(
-                f"The model {folder.resolve()} is not a folder. Set `model` to the folder that "
-                "holds its config.json, to a hub id such as owner/name, or to a preset."
+                f"The model {folder.resolve()} is not a folder. Set `{key}` to the folder that "
+                f"holds its config.json, or to a hub id such as owner/name{preset}."
             )
     return configs
 
@@ -33,8 +35,11 @@ def on_the_hub(launch: Launch) -> dict[str, Record]:
 
 
 def reachable(launch: Launch) -> str:
-    lines = []
+    lines, specs = [], launch.plan.specs.values()
+    detectors = {spec.hints["model"] for spec in specs if spec.stage == "detect"}
     for name, config in (in_folders(launch) | on_the_hub(launch)).items():
         engine = "plain generate() and TRL" if family_of(config) == OTHER else "the fast engine"
-        lines.append(f"{name} runs on {engine}.")
+        lines.append(
+            f"{name} labels the photos." if name in detectors else f"{name} runs on {engine}."
+        )
     return "\n".join(lines) or "No model is left to download."
