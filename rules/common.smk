@@ -4,6 +4,8 @@ import os
 
 from apasi.cluster import requests
 from apasi.jobs import SHARDED
+from apasi.report.layout import folder_of, target_files
+from apasi.screen import RELAYED
 
 
 wildcard_constraints:
@@ -12,9 +14,7 @@ wildcard_constraints:
     shards=r"\d+",
 
 
-# Commands name these in braces. Their text is then the same in every launch, and triggers no rerun.
-SPECS = LAUNCH.folder / "specs"
-CODE = str(LAUNCH.folder.absolute() / "scripts")
+CODE = str(LAUNCH.folder / "scripts")
 HOST_PATH = os.pathsep.join(filter(None, [CODE, os.getenv("PYTHONPATH")]))
 HOST_PYTHON = f"PYTHONPATH={shlex.quote(HOST_PATH)} {shlex.quote(sys.executable)}"
 # The host's variables reach the image, where the compilers and Python that they name do not exist.
@@ -22,14 +22,21 @@ IMAGE_PYTHON = (
     f"env -u CC -u CXX -u PYTHONHOME PYTHONPATH={shlex.quote(CODE)} PYTHONNOUSERSITE=1 python3"
 )
 MODEL_PYTHON = f"HF_HUB_OFFLINE=1 {IMAGE_PYTHON if IN_IMAGE else HOST_PYTHON}"
+# What differs between launches is set here. A command's text is then the same in each, and triggers
+# no rerun.
+shell.prefix(
+    "set -euo pipefail; export {RELAYED}=1; launch={LAUNCH.folder:q}; "
+    'host_python() {{ {HOST_PYTHON} "$@"; }}; model_python() {{ {MODEL_PYTHON} "$@"; }}; '
+)
 
 
-def job(options="", key="{wildcards.key}", python="{HOST_PYTHON}"):
-    return python + " -m apasi job {SPECS:q}/" + f"{key}.json {options}" + " 2>&1 | tee {log:q} >&2"
+def job(options="", key="{wildcards.key}", python="host_python"):
+    command = f'{python} -m apasi job "$launch"/specs/{key}.json {options}'
+    return f"{command} 2>&1 | {python} -m apasi.screen {{log:q}}"
 
 
 def model_job(options=""):
-    return job(options, python="{MODEL_PYTHON}")
+    return job(options, python="model_python")
 
 
 def shard_job():
@@ -48,7 +55,18 @@ def shard_files(wildcards):
 
 
 def image(wildcards):
-    return str(LAUNCH.spec(wildcards.key).path("image"))
+    """None for a job that runs in Snakemake's own environment, which envs/host.txt pins."""
+    if not IN_IMAGE or "key" not in wildcards.keys() or "stage" in wildcards.keys():
+        return None  # the view has no key, and only `gather` has a stage
+    path = LAUNCH.spec(wildcards.key).optional_path("image")
+    return path and str(path)
+
+
+def drawn(view, target):
+    """The first of a target's files also goes into `snakemake --report`."""
+    first, *others = map(str, target_files(folder_of(view), target))
+    labels = {"name": target, "title": view.settings["targets"][target]["title"]}
+    return [report(first, category=Path(first).parent.name.title(), labels=labels), *others]
 
 
 def ranks(wildcards, resources):
@@ -71,5 +89,8 @@ def as_resource(request):
     return lambda wildcards, attempt: request(LAUNCH.spec(wildcards.key), attempt)
 
 
-IMAGE = image if IN_IMAGE else None
+IMAGE = image
 MODEL_RESOURCES = {name: as_resource(one) for name, one in requests.requests(LAUNCH.site).items()}
+
+
+container: IMAGE

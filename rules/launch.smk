@@ -1,11 +1,14 @@
 # Plans the study and starts it. A submitted job reads this file again, from the launch's copy.
 
+import atexit
 import shlex
 
 from snakemake.settings.types import DeploymentMethod
 
 from apasi.cluster import restart, slurm
 from apasi.cluster.checks import models as model_checks
+from apasi.cluster.claims import claim_outputs
+from apasi.cluster.failures import Failures
 from apasi.cluster.launch import FrozenLaunch, Launch, targets_in
 from apasi.cluster.requests import check_memory, shortfall
 from apasi.errors import explained
@@ -20,6 +23,7 @@ if workflow.is_main_process:
         model_checks.in_folders(LAUNCH)
         ALIVE = restart.take_over(LAUNCH.plan, workflow.output_settings.dryrun)
         LAUNCH.plan.write()
+    FAILURES = Failures()
     # No rule matches a finished result, which makes it a source file that nothing reruns.
     KEYS = "|".join(spec.key for spec in LAUNCH.plan.unfinished()) or "none"
     DOWNLOADS = [spec.done for spec in LAUNCH.downloads()]
@@ -33,6 +37,8 @@ else:
 
 onstart:
     with explained():
+        outputs = (path for planned in workflow.dag.needrun_jobs() for path in planned.output)
+        ALIVE.enter_context(claim_outputs(map(Path, outputs)))
         model_checks.on_the_hub(LAUNCH)
         for _, endpoint in LAUNCH.judges():
             endpoint.key()
@@ -55,3 +61,15 @@ onstart:
         )
     workflow.config_settings.configfiles = workflow.config_settings.config_args = []
     clear_outdated(LAUNCH.view)
+    FAILURES.listen(logger, since=LAUNCH.folder)
+
+
+onsuccess:
+    if is_current(LAUNCH.view):
+        LAUNCH.mark.unlink(missing_ok=True)
+
+
+onerror:
+    failed = ((one.rule.name, str(log)) for one in workflow.scheduler.failed for log in one.log)
+    # Snakemake has more to print after this hook.
+    atexit.register(print, FAILURES.summary(failed), file=sys.stderr)

@@ -1,16 +1,9 @@
 # What people read. Only the main process knows the study, and only it runs these.
 
 from apasi.plan.experiments import target_names
-from apasi.report.layout import folder_of, target_files
 
 if workflow.is_main_process:
     VIEW = LAUNCH.view
-
-    def drawn(target):
-        """The first of its files also goes into `snakemake --report`."""
-        first, *others = map(str, target_files(folder_of(VIEW), target))
-        labels = {"name": target, "title": VIEW.settings["targets"][target]["title"]}
-        return [report(first, category=Path(first).parent.name.title(), labels=labels), *others]
 
     rule view:
         """results/<study>: scores, tables, figures, the report and links into the store."""
@@ -18,7 +11,7 @@ if workflow.is_main_process:
             [ancient(path) for path in VIEW.needs],
         output:
             [report(str(path), category="Study") for path in VIEW_FILES[:-1]],
-            [drawn(target) for target in VIEW.settings["targets"]],
+            [drawn(VIEW, target) for target in VIEW.settings["targets"]],
             VIEW_FILES[-1],
         log:
             f"store/logs/view/{VIEW.key}.log",

@@ -11,6 +11,7 @@ from typing import Self
 
 from apasi import PACKAGE, WORKFLOW
 from apasi.cluster.binds import bound_folders
+from apasi.cluster.claims import PLANNED
 from apasi.cluster.image import plan_image
 from apasi.cluster.site import Site, load_site, place_store
 from apasi.errors import UserError
@@ -19,10 +20,10 @@ from apasi.plan.experiments import ALL, DOWNLOADS, PAPER, target_names
 from apasi.plan.specs import Plan
 from apasi.plan.study import pending, plan_study
 from apasi.plan.validation import refuse_repeated_keys
-from apasi.records.files import Record, read_json, write_json
+from apasi.records.files import Record, read_json, value_digest, write_json, write_text
 from apasi.records.provenance import ORIGIN
 from apasi.records.spec import Spec
-from apasi.report.layout import shown_before
+from apasi.report.layout import folder_of, shown_before
 from apasi.scoring.judge import Endpoint
 
 STORE = Path("store")
@@ -47,6 +48,8 @@ class Launch:
         self.folder = (
             STORE / "launches" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         )
+        # A run for other targets does not replace this one's plan.
+        self.mark = folder_of(self.view) / f"{PLANNED}{value_digest(sorted(targets))[:8]}"
 
     @classmethod
     def of_options(
@@ -89,6 +92,7 @@ class Launch:
 
     def freeze(self) -> None:
         """Jobs may start days later, so they read this copy, never the checkout or config."""
+        write_text(self.mark, "\n".join([self.folder.name, *self.plan.specs]))  # for `apasi clean`
         skipped = shutil.ignore_patterns("__pycache__", "workflow")
         shutil.copytree(PACKAGE, self.folder / "scripts" / "apasi", ignore=skipped)
         for name in COPIED:
@@ -96,7 +100,9 @@ class Launch:
         shutil.copy(WORKFLOW / "Snakefile", self.folder)
         digest = self.plan.digests.of_folder(self.folder, "**/*")
         code = {"commit": _commit(), "sha256": digest, "copy": str(self.folder)}
-        write_json(self.folder / ORIGIN.name, {"code": code, "site": vars(self.site)})
+        write_json(
+            self.folder / ORIGIN.name, {"code": code, "site": vars(self.site), "marked": True}
+        )
         study = self.study.config | {"study": self.study.name}
         write_json(self.folder / "study.json", study | self.study.mirror.settings())
         for spec in self.plan.specs.values():

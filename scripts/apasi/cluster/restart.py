@@ -5,34 +5,54 @@ import random
 import shutil
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
 
 from apasi.cluster import slurm
+from apasi.cluster.claims import SNAKEMAKE, enter_store, is_held
 from apasi.errors import UserError
 from apasi.plan.specs import Plan
 from apasi.records import locks
-from apasi.records.spec import Spec
 
-SNAKEMAKE = Path(".snakemake")
+SUBMIT_LOG = SNAKEMAKE / "submit.log"
 LONGEST_SLEEP = 30
+MOST_FAILED_ASKS = 14  # about five minutes, in which a controller can restart
 
 
-def take_over(plan: Plan, dry_run: bool) -> IO[bytes]:
-    """While the returned file is open, other launches know that this one is alive."""
-    alive = locks.open_lock(SNAKEMAKE / "alive")
-    locks.take(alive, random.getrandbits(30))
-    if alone := not locks.held_by_others(alive):
-        # Every output is written atomically, so those that exist are whole.
-        for stale in ("locks", "incomplete"):
-            for path in (SNAKEMAKE / stale).glob("*"):
-                path.unlink() if path.is_file() else shutil.rmtree(path)
-    told, sleep = "", 1
-    while running := still_running(plan):
+def take_over(plan: Plan, dry_run: bool) -> ExitStack:
+    """Until what it returns is closed, other launches know that this one is alive."""
+    with ExitStack() as held:
+        held.enter_context(enter_store(plan.store))
+        alive = held.enter_context(locks.open_lock(SNAKEMAKE / "alive"))
+        locks.take(alive, random.getrandbits(30))
+        if alone := not locks.held_by_others(alive):
+            # Every output is written atomically, so those that exist are whole.
+            for stale in ("locks", "incomplete"):
+                for path in (SNAKEMAKE / stale).glob("*"):
+                    path.unlink() if path.is_file() else shutil.rmtree(path)
+        _wait_for_jobs(plan, dry_run, alone)
+        return held.pop_all()
+
+
+def _wait_for_jobs(plan: Plan, dry_run: bool, alone: bool) -> None:
+    told, sleep, failures = "", 1, 0
+    while True:
+        try:
+            running, failures = still_running(plan), 0
+        except UserError as error:  # a busy controller often times out
+            running, failures = [f"perhaps some, since {error}"], failures + 1
+            if failures == MOST_FAILED_ASKS:
+                raise UserError(
+                    f"{error}\nAfter {failures} tries it is unknown whether jobs of an earlier "
+                    "launch are still queued. Start again when `squeue` works. If you know that "
+                    f"none is, delete {SNAKEMAKE / 'slurm_logs'} and {SUBMIT_LOG}."
+                ) from error
+        if not running:
+            return
         listed = "\n  ".join(["Jobs of an earlier launch are not over:", *running])
         if dry_run:
             print(listed, file=sys.stderr)
-            break
+            return
         if not alone:
             raise UserError(
                 f"{listed}\nAnother Snakemake is alive in this folder, and may be waiting for "
@@ -44,36 +64,30 @@ def take_over(plan: Plan, dry_run: bool) -> IO[bytes]:
             print(listed, advice, sep="\n", file=sys.stderr, flush=True)
         time.sleep(sleep)
         sleep = min(2 * sleep, LONGEST_SLEEP)
-    return alive
 
 
 def still_running(plan: Plan) -> list[str]:
     """SLURM's jobs for results of this plan, or else the processes that are writing them."""
-    return _queued(plan) or [
-        f"a process that writes {spec.folder}" for spec in plan.unfinished() if _is_locked(spec)
+    queued = []
+    for job, comment in jobs_of(Path.cwd()):
+        # The plugin's comment is rule_<name>_wildcards_<key>, and then the shard.
+        stage, _, wildcards = comment.removeprefix("rule_").partition("_wildcards_")
+        if (key := wildcards.split("_")[0]) in plan.specs:
+            queued.append(f"SLURM job {job} ({stage} {key})")
+    return sorted(queued) or [
+        f"a process that writes {spec.folder}" for spec in plan.unfinished() if is_held(spec.lock)
     ]
 
 
-def _queued(plan: Plan) -> list[str]:
-    if not ((SNAKEMAKE / "slurm_logs").exists() and shutil.which("squeue")):
+def jobs_of(folder: Path) -> list[tuple[str, str]]:
+    """The number and comment of each SLURM job that this workflow has queued from a folder."""
+    traces = [folder / SNAKEMAKE / "slurm_logs", folder / SUBMIT_LOG]
+    if not (any(map(Path.exists, traces)) and shutil.which("squeue")):
         return []
-    try:
-        listing = slurm.ask("squeue", "--noheader", f"--user={getpass.getuser()}", "-o%i|%Z|%k")
-    except UserError as error:  # a busy controller often times out
-        return [f"perhaps some, since {error}"]
-    queued = []
+    listing = slurm.ask("squeue", "--noheader", f"--user={getpass.getuser()}", "-o%i|%Z|%k")
+    found = []
     for job, _, rest in (line.partition("|") for line in listing.splitlines()):
-        # The plugin's comment is rule_<name>_wildcards_<key>, and then the shard.
-        folder, _, comment = rest.rpartition("|rule_")
-        stage, _, wildcards = comment.partition("_wildcards_")
-        key = wildcards.split("_")[0]
-        if key in plan.specs and Path(folder).resolve() == Path.cwd():
-            queued.append(f"SLURM job {job} ({stage} {key})")
-    return sorted(queued)
-
-
-def _is_locked(spec: Spec) -> bool:
-    if not spec.lock.exists():
-        return False
-    with locks.open_lock(spec.lock) as lock:
-        return locks.held_by_others(lock)
+        place, _, comment = rest.rpartition("|")
+        if comment.startswith(("rule_", "apasi")) and Path(place).resolve() == folder:
+            found.append((job, comment))
+    return found
