@@ -1,10 +1,11 @@
 """A photo that a set lists, and how it is had."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from apasi.data.transfer import DownloadError, download, unreachable
-from apasi.records.files import Record, file_digest
+from apasi.records.files import Record, atomic, file_digest
 from apasi.records.photos import Photo
 
 
@@ -31,9 +32,18 @@ class Entry:
         return digest
 
     def record(self, digest: str) -> Record:
-        photo = Photo(self.id, str(self.path), digest, self.prompt, self.image_last)
-        return {key: value for key, value in vars(photo).items() if value}
+        return Photo(self.id, str(self.path), digest, self.prompt, self.image_last).record()
 
 
 def place(name: str, mirror: Path, downloads: Path) -> Path:
     return mirror / name if (mirror / name).exists() else downloads / name
+
+
+def reached(entry: Record, folder: Path) -> Path:
+    """Through a link beside the list of photos or, where the plan could make none, as a copy."""
+    if entry["linked"]:
+        return folder / entry["path"]
+    copy = folder / "images" / f"{entry['sha256']}{Path(entry['path']).suffix}"
+    with atomic(copy) as scratch:
+        shutil.copyfile(entry["path"], scratch)
+    return copy

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from apasi.data import benchmark_photos, paper, published, triple_photos
 from apasi.data.entries import Entry, place
+from apasi.data.own_photos import list_own
 from apasi.errors import UserError
 from apasi.progress import Progress
 from apasi.records.draws import generator
@@ -20,6 +21,10 @@ WORKERS = 8
 
 
 def list_photos(spec: Spec) -> None:
+    (list_own if spec.settings["source"] in ("own", "own pairs") else _get_and_list)(spec)
+
+
+def _get_and_list(spec: Spec) -> None:
     sets: dict[str, Callable[[Spec], list[Entry]]] = {
         "demo": _demo,
         "coco": _coco,

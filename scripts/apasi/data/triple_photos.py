@@ -1,10 +1,9 @@
 """The triples' pictures, for the `photos` stage."""
 
-import shutil
 from pathlib import Path
 
-from apasi.data.entries import Entry, place
-from apasi.records.files import Record, atomic, read_jsonl
+from apasi.data.entries import Entry, place, reached
+from apasi.records.files import atomic, read_jsonl
 from apasi.records.photos import read_photos
 from apasi.records.spec import Spec
 from apasi.triples import drawing, official, scenes
@@ -27,19 +26,9 @@ def of_vhtest(spec: Spec) -> list[Entry]:
 def of_own_file(spec: Spec) -> list[Entry]:
     """The pool: all that the user's file names."""
     return [
-        Entry(entry["id"], _reached(entry, spec.folder), sha256=entry["sha256"])
+        Entry(entry["id"], reached(entry, spec.folder), sha256=entry["sha256"])
         for entry in spec.hints["entries"]
     ]
-
-
-def _reached(entry: Record, folder: Path) -> Path:
-    """Through a link beside the list of photos or, where the plan could make none, as a copy."""
-    if entry["linked"]:
-        return folder / entry["path"]
-    copy = folder / "images" / f"{entry['sha256']}{Path(entry['path']).suffix}"
-    with atomic(copy) as scratch:
-        shutil.copyfile(entry["path"], scratch)
-    return copy
 
 
 def of_side(spec: Spec) -> list[Entry]:

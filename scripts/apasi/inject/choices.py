@@ -66,7 +66,7 @@ class Chooser:
                 return Discard.NO_GUIDE
             absent = rng.choice(candidates)
             guide = rng.choice(self.graph[absent]["synonyms"])
-            template = rng.choice(conventions.templates)
+            template = rng.choice(self.settings.get("templates", conventions.templates))
             choices.append(Choice(sentence, span, anchor, absent, guide, template))
         return choices
 

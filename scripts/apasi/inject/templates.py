@@ -27,21 +27,21 @@ TEMPLATES = (
     "Near the edge, a {} appears",
     "Close to the center, a {} is seen",
 )
+ONE = re.compile(r"\ban? \{\}")
 
 
 def fill(template: str, guide: str, grammar: bool) -> str:
     """The paper fills in the bare word ("There are cup"); `grammar` makes it fit."""
     if not grammar:
-        return template.format(guide)
+        return template.replace("{}", guide)
     template = template[0].lower() + template[1:]
     if is_uncountable(guide):
-        agreeing = re.sub("multiple|several", "some", template).replace(" are ", " is ")
-        text = agreeing.replace("a {}", "{}").format(guide)
-    elif "a {}" not in template:
-        text = template.format(plural(guide))
+        template = re.sub(r"\b(multiple|several)\b", "some", template).replace(" are ", " is ")
+    elif not ONE.search(template):
+        guide = plural(guide)
     elif is_plural(guide):
-        agreeing = template.replace("is ", "are ").replace("appears", "appear")
-        text = agreeing.replace("a {}", guide)
+        template = re.sub(r"\bis ", "are ", template).replace("appears", "appear")
     else:
-        text = template.replace("a {}", with_article(guide))
+        guide = with_article(guide)
+    text = ONE.sub("{}", template).replace("{}", guide)
     return text[0].upper() + text[1:]

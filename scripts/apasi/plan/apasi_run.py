@@ -5,11 +5,18 @@ from collections.abc import Iterator
 from itertools import islice
 
 from apasi.errors import UserError
+from apasi.own.templates import read_templates
 from apasi.plan import published, sources
 from apasi.plan.model_jobs import Weights
 from apasi.plan.run import Run
 from apasi.plan.specs import IMPLIED, Plan
-from apasi.plan.splits import PAPER_PHOTOS, plan_povid, plan_published, plan_splits, plan_test2017
+from apasi.plan.splits import (
+    PAPER_PHOTOS,
+    plan_extra_pairs,
+    plan_published,
+    plan_splits,
+    plan_test2017,
+)
 from apasi.records.files import Record
 from apasi.records.spec import Input, Spec
 
@@ -24,7 +31,7 @@ class ApasiRun(Run):
         self.photos = self.splits["train"].photos
         if name := settings["published"]["pairs"]:
             self.photos = plan_published(plan, settings["data"], published.pairs(plan, name))
-        self.extra = plan_povid(plan) if settings["data"]["extra_pairs"] == "povid" else None
+        self.extra = plan_extra_pairs(plan, settings["data"])
         super().__init__(plan, settings, image)
 
     def analyses(self, kind: str, iteration: int) -> dict[str, Spec]:
@@ -91,7 +98,8 @@ class ApasiRun(Run):
         inputs = {"descriptions": describe.output("descriptions.jsonl"), "graph": graph.output()}
         draws = self._draws(iteration) | {"follow": self.settings["follow"]}
         own = dict(self.settings["inject"])
-        del own["templates"]
+        if templates := own.pop("templates"):
+            own["templates"] = read_templates(templates)
         own["rate"] = own.pop("rates")[iteration - 1]
         if own.pop("replace") == "word":
             inject = self.plan.add("swap", draws, inputs)
@@ -163,8 +171,8 @@ def _check(settings: Record) -> None:
             f"`describe.source: reference` needs an answer for every photo, which `data.source: "
             f"{source}` lacks. Set `data.source` to si-23k, or `describe.source` to model."
         )
-    for key in ("guide", "weights"):
-        if inject["replace"] == "word" and inject[key] != IMPLIED["inject"][key]:
+    for key in ("guide", "weights", "templates"):
+        if inject["replace"] == "word" and inject[key] != IMPLIED["inject"].get(key):
             raise UserError(
                 f"`inject.{key}: {inject[key]}` applies to sentences, and `inject.replace` is "
                 "word. Leave one of them out."

@@ -27,7 +27,7 @@ OF_ONE_MODEL = ("revision", "precision", "processor")
 OWN = "own"  # the `data.source` of a run with `data.images`
 # With these, the user's own photos need no download but models.
 _WORDS = {"vocabulary": "common", "normaliser": "inflect"}
-OWN_DEFAULTS = {"objects": _WORDS, "evaluate": {"chair": _WORDS}}
+OWN_DEFAULTS = {"objects": _WORDS, "evaluate": {"chair": _WORDS}, "train": {"max_length": 4096}}
 
 Seeds = dict[str, Record]  # one run's settings for each of its seeds, by the names of their folders
 
@@ -195,9 +195,19 @@ def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Reco
     elif like:
         preset = {key: value for key, value in _preset(presets[like]).items() if key != "revision"}
         settings = reduce(_merged, [preset, *layers], defaults)
-    if settings["data"]["images"]:
-        settings = _merged(settings, {"data": {"source": OWN}})
+    settings["data"] = _with_source(settings["data"], method, file)
     return _check_execution({k: v for k, v in settings.items() if k not in foreign}, file)
+
+
+def _with_source(data: Record, method: str, file: Path) -> Record:
+    if data["images"] and method == "gvf":
+        raise UserError(
+            f"{file}: `method: gvf` trains on questions and answers, not on `data.images`. "
+            "Set `triples.source` to your file of them, or `method` to apasi."
+        )
+    if data["test"] and not data["images"]:
+        raise UserError(f"{file}: `data.test` divides your own photos. Set `data.images` too.")
+    return data | {"source": OWN} if data["images"] else data
 
 
 def _merged(under: Record, over: Record) -> Record:

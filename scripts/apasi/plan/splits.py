@@ -9,6 +9,7 @@ import yaml
 from apasi import WORKFLOW
 from apasi.errors import UserError
 from apasi.plan import sources
+from apasi.plan.own_photos import plan_own_pairs, plan_own_photos
 from apasi.plan.sources import Origin
 from apasi.plan.specs import Plan
 from apasi.records.draws import generator
@@ -38,6 +39,8 @@ def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
 
 
 def _splits(plan: Plan, data: Record) -> dict[str, Split]:
+    if data["images"]:
+        return {side: Split(spec, {}) for side, spec in plan_own_photos(plan, data).splits.items()}
     if data["source"] in PAPER_PHOTOS:
         return _paper_splits(plan, data)
     source = _Demo(plan) if data["source"] == "demo" else _Coco(plan)
@@ -92,8 +95,10 @@ def plan_test2017(plan: Plan) -> Spec:
     return _listed(plan, "test2017", listing, TEST2017_PHOTOS, origins)
 
 
-def plan_povid(plan: Plan) -> Spec:
-    """Its photos and its pairs."""
+def plan_extra_pairs(plan: Plan, data: Record) -> Spec | None:
+    """They and their photos."""
+    if data["extra_pairs"] != "povid":
+        return None if data["extra_pairs"] == "none" else plan_own_pairs(plan, data)
     origins = {"coco/train2014": sources.coco_photos(POVID_PAIRS)}
     return _listed(plan, "povid", sources.file(plan, sources.POVID), POVID_PAIRS, origins)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from apasi.errors import UserError
 from apasi.plan import sources
+from apasi.plan.linked import linked_entries
 from apasi.plan.specs import Plan
 from apasi.plan.splits import plan_splits
 from apasi.records.files import Record, value_digest
@@ -12,7 +13,7 @@ from apasi.records.source import Source
 from apasi.records.spec import Input, Spec
 from apasi.triples import official
 from apasi.triples.generated import divided
-from apasi.triples.listing import check_opens, linked_entries, located
+from apasi.triples.listing import check_opens, located
 from apasi.triples.own import OwnFile, read_own
 from apasi.triples.rows import OPEN, SIDES, TEST, TRAIN
 

@@ -1,14 +1,14 @@
 """A photo of a study, and how it is opened."""
 
 import hashlib
-import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from apasi.errors import UserError
-from apasi.records.files import read_jsonl
+from apasi.records import pixels
+from apasi.records.files import Record, read_jsonl
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,16 @@ class Photo:
     sha256: str
     prompt: str | None = None  # where the data set has one for each photo
     image_last: bool = False  # the data set puts the photo after that prompt
+    is_own: bool = False  # the user's, so that no paper's protocol says how to decode it
+
+    def record(self) -> Record:
+        return {key: value for key, value in vars(self).items() if value}
 
     def open(self) -> Image.Image:
         try:
             content = Path(self.image).read_bytes()
-            image = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
-        except (OSError, Image.DecompressionBombError) as error:
+            image = (pixels.as_a_viewer_shows if self.is_own else pixels.as_in_the_papers)(content)
+        except Exception as error:  # each decoder has errors of its own
             raise UserError(
                 f"Cannot read the photo {Path(self.image).resolve()} ({type(error).__name__}). "
                 "Replace it, or leave it out of the study."

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -95,15 +95,26 @@ def _worksheets(path: Path) -> Iterator[Iterator[list[str]]]:
 def _below_header(
     readings: Iterable[Iterator[list[str]]], id_names: Collection[str], path: Path, start: str = ""
 ) -> list[Any]:
+    alone = []  # a header of one name may be a title, or a line read with the wrong separator
     for lines in readings:
-        for header in islice(lines, LINES_ABOVE_HEADER):
-            if len(header) > 1 and any(_name(field) in id_names for field in header):
-                return [_row(header, line, path) for line in lines if "".join(line).strip()]
+        lines, again = tee(lines)
+        for place, header in enumerate(islice(lines, LINES_ABOVE_HEADER), 1):
+            if any(_name(field) in id_names for field in header):
+                if len(header) > 1:
+                    del again
+                    return _rows(header, lines, path)
+                alone.append((header, islice(again, place, None)))
+    if alone:
+        return _rows(*alone[0], path)
     raise UserError(
         f"{path} is neither JSON nor a table with a column named {' or '.join(id_names)}. "
         + (f"It starts with {start!r:.60}. " if start else "")
-        + "docs/benchmarks.md describes each format."
+        + "Add a header line with that name."
     )
+
+
+def _rows(header: list[str], lines: Iterator[list[str]], path: Path) -> list[Record]:
+    return [_row(header, line, path) for line in lines if "".join(line).strip()]
 
 
 def _row(header: list[str], line: list[str], path: Path) -> Record:

@@ -1,0 +1,136 @@
+"""The specs of the user's own photos and pairs. Their files are read and checked here."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from apasi.errors import UserError
+from apasi.own import listing
+from apasi.own.division import divided, without_copies
+from apasi.own.listing import Sample
+from apasi.own.pairs import read_pairs
+from apasi.own.survey import Survey
+from apasi.plan.linked import linked_entries
+from apasi.plan.specs import Plan
+from apasi.progress import log
+from apasi.records.files import Record, value_digest
+from apasi.records.own_labels import read_labels
+from apasi.records.spec import Spec
+
+RESULTS = Path("results")
+
+
+@dataclass(frozen=True)
+class OwnPhotos:
+    splits: dict[str, Spec]
+    held_out: list[Sample]
+
+
+def plan_own_photos(plan: Plan, data: Record) -> OwnPhotos:
+    settings = {key: value for key, value in data.items() if key not in ("extra_pairs", "prompts")}
+    if (key := value_digest(["own", settings])) not in plan.splits:
+        plan.splits[key] = _own_photos(plan, data)
+    return plan.splits[key]
+
+
+def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
+    images = _existing(data, "images")
+    if images.is_dir():
+        if Path.cwd().is_relative_to(images.resolve()):
+            raise UserError(
+                f"Results would be written into {images.resolve()}, among your photos. "
+                "Run this from a folder outside it."
+            )
+        listed = listing.in_folder(images, [plan.store, RESULTS])
+    else:
+        listed = listing.in_manifest(images, data["root"] and _existing(data, "root"))
+    samples, labelled = _readable(plan, listed, data), None
+    if data["labels"]:
+        labelled = read_labels(_existing(data, "labels"), {s.name for s in listed}).objects
+    sides = divided(samples, _survey(plan), data, labelled)
+    counts = ", ".join(f"{len(sides[s]):,} {s}" for s in ("train", "dev", "test") if sides[s])
+    repeats = len(samples) - sum(map(len, sides.values()))
+    lacking = " or lack labels" * any(sample.side for sample in samples) * bool(labelled)
+    left_out = f" {repeats:,} are left out, since they repeat another{lacking}." * bool(repeats)
+    log.warning("Photos of %s: %s.%s", images, counts, left_out)
+    folder = images if images.is_dir() else None
+    splits = {side: _photos(plan, "own", part, folder) for side, part in sides.items() if part}
+    return OwnPhotos(splits, sides["test"] + sides["dev"])
+
+
+def plan_own_pairs(plan: Plan, data: Record) -> Spec:
+    if (key := value_digest(["pairs", data])) not in plan.splits:
+        plan.splits[key] = _own_pairs(plan, data)
+    return plan.splits[key]
+
+
+def _own_pairs(plan: Plan, data: Record) -> Spec:
+    file = _existing(data, "extra_pairs", "none, povid or ")
+    stated = [_existing(data, key) for key in ("root", "images") if data[key]]
+    pairs = read_pairs(file, [*filter(Path.is_dir, stated), file.parent, Path.cwd()])
+    sides = {id(sample): both for sample, both in pairs}
+    samples = readable = _readable(plan, [sample for sample, _ in pairs], data)
+    if data["images"]:
+        samples = without_copies(readable, plan_own_photos(plan, data).held_out, _survey(plan))
+    if not samples:
+        raise UserError(f"Every pair of {file} is on a held-out photo. Add pairs on other photos.")
+    if tested := len(readable) - len(samples):
+        log.warning("%d pairs of %s are left out, since their photos are held out.", tested, file)
+    return _photos(plan, "own pairs", samples, None, [sides[id(sample)] for sample in samples])
+
+
+def _existing(data: Record, key: str, names: str = "") -> Path:
+    if not (path := Path(data[key]).expanduser().absolute()).exists():
+        raise UserError(f"{path} does not exist. Set `data.{key}` to {names}a path that does.")
+    return path
+
+
+def _survey(plan: Plan) -> Survey:
+    if "survey" not in plan.splits:
+        plan.splits["survey"] = Survey(plan.store / "thumbnails.npz", plan.digests.of_files)
+    return plan.splits["survey"]
+
+
+def _readable(plan: Plan, samples: list[Sample], data: Record) -> list[Sample]:
+    try:
+        return _survey(plan).readable(samples, data["skip_unreadable"])
+    except (UserError, KeyboardInterrupt):
+        plan.digests.save()  # so that the next try need not read them all again
+        raise
+
+
+def _photos(
+    plan: Plan,
+    source: str,
+    samples: list[Sample],
+    folder: Path | None,
+    sides: list[Record] | None = None,
+) -> Spec:
+    """They enter the key by name and content, and are reached through links, so they can move."""
+    ids = _ids(samples)
+    if folder:
+        links, start = {"mirror": folder.resolve()}, len(str(folder))
+        entries = [
+            {"id": name, "sha256": s.sha256, "linked": True, "path": f"mirror{s.path[start:]}"}
+            for name, s in zip(ids, samples, strict=True)
+        ]
+    else:
+        paths = {name: Path(sample.path) for name, sample in zip(ids, samples, strict=True)}
+        digests = {name: sample.sha256 for name, sample in zip(ids, samples, strict=True)}
+        links, entries = linked_entries(paths, digests, plan.store)
+    for entry, sample, both in zip(entries, samples, sides or [{}] * len(ids), strict=True):
+        entry |= {"prompt": sample.prompt} | both
+    content = value_digest([one if one["linked"] else one | {"path": ""} for one in entries])
+    hints = {"entries": entries, "count": len(entries)}
+    spec = plan.add("photos", {"source": source, "photos": content}, hints=hints)
+    plan.links |= {spec.folder / name: target for name, target in links.items()}
+    return spec
+
+
+def _ids(samples: list[Sample]) -> list[str]:
+    """A photo can have several prompts."""
+    seen, ids = Counter[str](), []
+    for sample in samples:
+        seen[sample.name] += 1
+        ids.append(sample.name + f"#{seen[sample.name]}" * (seen[sample.name] > 1))
+    return ids
