@@ -72,8 +72,7 @@ def _arguments(options: argparse.Namespace) -> list[str]:
                 f"Name your photos with --images DIR, or in the {OWN_CONFIG} of `apasi init`."
             )
         file, settings = STARTER, [f"study={_as_yaml(study_name(images))}", *settings]
-    if not file.is_file():
-        raise UserError(f"{file} is no file. Correct --configfile, or write one with `apasi init`.")
+    _check_syntax(file)
     arguments = [*options.for_snakemake, f"--snakefile={WORKFLOW / 'Snakefile'}"]
     if profile := options.profile:
         is_ours = profile == "slurm" and not Path(profile, "config.yaml").is_file()
@@ -85,6 +84,20 @@ def _arguments(options: argparse.Namespace) -> list[str]:
     arguments.append(f"--configfile={file.absolute()}")
     overrides = [*settings, *options.config]
     return arguments + ["--config", *overrides] * bool(overrides)
+
+
+def _check_syntax(file: Path) -> None:
+    """Snakemake's own message names neither the file nor the line."""
+    import yaml
+
+    from apasi.records.files import read_json, read_text
+
+    try:
+        config = read_json(file) if file.suffix == ".json" else yaml.safe_load(read_text(file))
+    except yaml.YAMLError as error:
+        raise UserError(f"{file} is not valid YAML. Correct this: {error}") from error
+    if not isinstance(config, dict):
+        raise UserError(f"{file} should hold lines such as `seed: 1`. `apasi init` writes one.")
 
 
 def _settings(options: argparse.Namespace) -> list[str]:
@@ -106,7 +119,8 @@ def _as_yaml(value: object) -> str:
     import yaml
 
     style = {"default_style": '"', "default_flow_style": True, "width": sys.maxsize}
-    return yaml.safe_dump(value, **style).strip()  # type: ignore[call-overload]
+    # Without the spaces, Snakemake would take the quotes off and read the rest as YAML.
+    return f" {yaml.safe_dump(value, **style).strip()} "  # type: ignore[call-overload]
 
 
 def study_name(images: str) -> str:
