@@ -112,6 +112,7 @@ WORDS = {"dog": ["dog", "puppy"], "pallet jack": ["pallet jack"], "scissors": ["
         "# Mine\r\n\r\n- Dogs,Puppies,\r\n- Pallet  Jacks\r\n- SCISSORS  # the tool\r\n",
         "Object\n1. dog: puppy\n2. pallet_jack\n3. scissors",
         'My list\nid;Name;Synonyms\n1;dog;"puppy, dogs"\n2;pallet jack;\n3;scissors;',
+        "class,notes,syn 1\ndog,all breeds,puppy\npallet jack,,\nscissors,sharp,",
         '[["dog", "puppy"], "pallet jack", {"name": "scissors"}]',
         '{"dog": ["puppy"], "pallet jack": [], "scissors": null}',
     ],

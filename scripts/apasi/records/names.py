@@ -5,6 +5,7 @@ import unicodedata
 
 SEPARATOR = re.compile(r"[,;|\t\n\r\uff0c\u3001]")
 NO_LETTER = re.compile(r"[\W\d_]+")
+_STRAY = re.compile(r"[*`\x00\u200b]")
 _QUOTES = " \"'\u201c\u201d\u2018\u2019"
 # What label files and detectors have in place of an object.
 _NOTHING = {"", "-", "n/a", "na", "nan", "none", "null", "nothing", "no object", "background"}
@@ -17,7 +18,7 @@ def plain(name: str) -> str:
 
 def tidy(name: str) -> str:
     """In lower case, and empty if it names nothing."""
-    text = unicodedata.normalize("NFKC", name).replace("\u2019", "'").replace("\u200b", "")
+    text = _STRAY.sub("", unicodedata.normalize("NFKC", name)).replace("\u2019", "'")
     text = " ".join(plain(text).lower().split()).strip(_QUOTES).rstrip(".")
     return "" if text in _NOTHING else text
 

@@ -10,10 +10,10 @@ from apasi.errors import UserError
 from apasi.records.cells import read_table
 from apasi.records.files import Record, parse_json, read_text
 from apasi.records.names import NO_LETTER, names_in
-from apasi.records.tables import JSON_START, TWO_OBJECTS, as_text
+from apasi.records.tables import JSON_START, LINES_ABOVE_HEADER, TWO_OBJECTS, as_text
 
 NAME = ("name", "object", "names", "objects", "label", "class", "category", "word", "term")
-OTHER_NAMES = re.compile(r"synonym|alias|other.names")  # how those columns start
+OTHER_NAMES = re.compile(r"synonym|syn.?\d|alias|alternat|other.names")  # how those columns start
 KINDS = ">"
 LARGEST_FILE = 10 * 2**20  # V3Det's 13,204 names take under 1 MB
 MOST_WORDS = 8  # of a name
@@ -47,7 +47,7 @@ def _lines(path: Path) -> Iterator[str]:
         raise UserError(f"{path} is over {LARGEST_FILE >> 20} MB. Check that it is a vocabulary.")
     text = "" if (is_workbook := zipfile.is_zipfile(path)) else read_text(path)
     lines = [BULLET.sub("", line).partition("#")[0].strip() for line in text.splitlines()]
-    if is_workbook or TWO_OBJECTS.search(text) or any(map(_is_header, lines)):
+    if is_workbook or TWO_OBJECTS.search(text) or _has_header(lines):
         yield from (_of_row(row.cells) for row in read_table(path, NAME))
     elif text.strip() and JSON_START.match(text):
         yield from _of_json(parse_json(text, path))
@@ -55,14 +55,19 @@ def _lines(path: Path) -> Iterator[str]:
         raise UserError(f"{path}: {heading!r:.60} may be a heading or an object. {FORM}")
     else:
         listed = list(filter(names_in, lines))
-        yield from listed[bool(listed) and names_in(listed[0])[0] in NAME :]
+        has_title = bool(listed) and " ".join(names_in(listed[0])) in NAME
+        yield from listed[has_title:]
 
 
-def _is_header(line: str) -> bool:
-    """Of a table with a column of names and another that is no object."""
-    fields = names_in(line) if not line.startswith(("{", "[")) else []
-    has_other = any(field == "id" or OTHER_NAMES.match(field) for field in fields)
-    return has_other and not set(fields).isdisjoint(NAME)
+def _has_header(lines: list[str]) -> bool:
+    """Of several columns. A list can name a label, so that word alone makes no header."""
+    rows = [names_in(line) for line in lines if line and not line.startswith(("{", "["))]
+    for number, fields in enumerate(rows[:LINES_ABOVE_HEADER]):
+        has_other = any(field == "id" or OTHER_NAMES.match(field) for field in fields)
+        names = set(fields).intersection(NAME)
+        if fields[1:] and names and (has_other or (number == 0 and names != {"label"})):
+            return True
+    return False
 
 
 def _of_json(content: Any) -> Iterator[str]:

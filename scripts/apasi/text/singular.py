@@ -12,6 +12,7 @@ pliers rhinoceros scissors shears shorts skis spectacles stairs sunglasses therm
 trellis trousers tweezers
 """
 _WORN = ("", "eye", "safety", "reading", "sun")  # before "glasses"
+_IN_IE = ("beanies", "bowties", "-ties", "hoodies", "smoothies", "talkies", "veggies")
 _IRREGULAR = ("people", "children", "men", "women", "mice", "geese", "feet", "teeth")
 
 
@@ -23,4 +24,6 @@ def singular(name: str) -> str:
     )
     if not is_plural or noun in _KEPT.split() or (noun == "glasses" and before in _WORN):
         return name
+    if noun.endswith(_IN_IE):
+        return name[:-1]
     return before + space + (_english().singular_noun(noun) or noun)
