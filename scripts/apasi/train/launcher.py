@@ -2,20 +2,25 @@
 
 import os
 import sys
+import uuid
+from pathlib import Path
 
 from apasi.errors import UserError
 from apasi.plan.models import trained_part, training_engine
 from apasi.processes import imported
 from apasi.records.adapter import checked_config
-from apasi.records.files import remove_unfinished
+from apasi.records.files import read_json, remove_unfinished, write_json
 from apasi.records.provenance import recorded
 from apasi.records.spec import Spec
+
+TRACKING = "tracking.json"  # in the job's work folder
 
 
 def train(spec: Spec) -> None:
     remove_unfinished(spec.work)
     # This is written last. Snakemake deletes `done` if a job is killed as it exits.
     if not (result := spec.folder / trained_part(spec.settings)).exists():
+        _name_tracked_run(spec)
         if training_engine(spec) == "fast" and (spec.hints["zero"] or spec.hints["ranks"] > 1):
             _torchrun(spec)
         else:
@@ -29,6 +34,21 @@ def train_as_rank(spec: Spec) -> None:
 
     with ranks.joined(), recorded(spec, f"rank {ranks.rank()} of {ranks.count()}"):
         _train_here(spec)
+
+
+def _name_tracked_run(spec: Spec) -> None:
+    """Its id lasts as long as its checkpoint, so only a resumed job continues a run of W&B's."""
+    path, settings = spec.work / TRACKING, spec.settings
+    run = read_json(path) if path.exists() else {"id": f"{spec.key}-{uuid.uuid4().hex[:6]}"}
+    method, model = "gvf" if "examples" in spec.inputs else "apasi", Path(spec.hints["model"]).name
+    label = spec.hints.get("run", f"{model}/{method}-lr{settings['lr']:g}-seed{settings['seed']}")
+    run |= {
+        "name": f"{label}/iter{settings['iteration']}-{spec.key}",
+        "report_to": spec.hints.get("report_to", []),
+        "logs": str(Path(spec.store, "logs")),
+        "settings": settings | {"model": model},
+    }
+    write_json(path, run)
 
 
 def _train_here(spec: Spec) -> None:

@@ -18,6 +18,7 @@ from apasi.train import ranks, setup
 from apasi.train.batches import split_steps
 from apasi.train.execution import Execution
 from apasi.train.state import WEIGHT, State, load_or_start
+from apasi.train.tracking import Trackers
 
 # In fp16 a step can overflow and be skipped. This many in a row will not recover.
 MOST_BAD_STEPS = 5
@@ -48,6 +49,7 @@ class Loop(transformers.TrainerCallback):
         self.saved = load_or_start(self.checkpoint, self.weights)
         self.log: list[Record] = list(self.saved["log"])
         self.watched: dict[str, Tensor] = {}
+        self.trackers = Trackers(execution.work)
 
         self.total_steps = len(steps)
         self.rows_a_rank = math.ceil(len(steps[0]) / ranks.count() / most_a_row)
@@ -90,7 +92,7 @@ class Loop(transformers.TrainerCallback):
             logging_steps=1,
             logging_nan_inf_filter=False,
             save_strategy="no",
-            report_to=[],
+            report_to=[],  # `Trackers` has its callbacks
             disable_tqdm=True,
             remove_unused_columns=False,
             dataloader_pin_memory=False,
@@ -113,13 +115,17 @@ class Loop(transformers.TrainerCallback):
         self.state = kind(trainer, self.weights, self.adam)
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.add_callback(self)
-        trainer.train()
+        try:
+            trainer.train()
+        finally:
+            self.trackers.end(failed=len(self.log) < self.total_steps)
         weights = self.state.whole(WEIGHT, kept_in)
         if not all(weight.isfinite().all() for weight in weights.values()):
             raise setup.diverged(self.settings)
         return Outcome(self.log, weights)
 
-    def on_train_begin(self, *_: Any, **__: Any) -> None:
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.trackers.begin(args, state, control, len(self.log))
         self.state.restore(self.saved)
         self.saved, self.saved_at = {}, time.monotonic()
         self.progress = Progress("train", self.total_steps - len(self.log), "step")
@@ -129,12 +135,15 @@ class Loop(transformers.TrainerCallback):
         place = self.settings["seed"], self.settings["iteration"], len(self.log), ranks.rank()
         torch.manual_seed(generator("dropout", *place).getrandbits(31))
 
-    def on_log(self, *_: Any, **given: Any) -> None:
+    def on_log(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         if "loss" not in (logs := given["logs"]):
             return
         self.log.append({"step": len(self.log) + 1} | {k: logs[k] for k in LOGGED if k in logs})
         self.log[-1] |= {name: float(ranks.total(value)) for name, value in self.watched.items()}
         self.watched = {}
+        # `Trainer`'s epoch is the part of this job's steps that is done.
+        values = {k: v for k, v in (logs | self.log[-1]).items() if k not in ("step", "epoch")}
+        self.trackers.log(args, state, control, len(self.log), values)
         self.progress.advance(note=f"loss {logs['loss']:.4f}")
         recent = self.log[-MOST_BAD_STEPS:]
         if sum(not math.isfinite(step["loss"]) for step in recent) == MOST_BAD_STEPS:
