@@ -33,19 +33,38 @@ class UnmergedLinear(nn.Linear):
         return super().forward(input) + F.linear(F.linear(input, self.down), self.up)
 
 
+class Update:
+    """An adapter's tensors, by the network's own names."""
+
+    def __init__(self, folder: Path) -> None:
+        stored, self._scale = _read(folder)
+        self._stored = {name.removeprefix(PEFT_PREFIX): tensor for name, tensor in stored.items()}
+        self.layers = [name.removesuffix(DOWN) for name in self._stored if name.endswith(DOWN)]
+        self.projector = {n: t for n, t in self._stored.items() if not n.endswith((DOWN, UP))}
+
+    def factors(self, layer: str) -> tuple[Tensor, Tensor]:
+        """Down, and up with the scale in it."""
+        return self._stored[layer + DOWN], self._stored[layer + UP] * self._scale
+
+    def merged(self, name: str, untuned: Tensor) -> Tensor:
+        """A weight after training. One that changed is in fp32."""
+        if (layer := name.removesuffix(".weight")) in self.layers:
+            down, up = self.factors(layer)
+            return untuned.float().addmm(up, down)
+        return self.projector.get(name, untuned)
+
+
 def apply(folder: Path, network: Any, projector: str | None) -> None:
-    stored, scale = _read(folder)
-    weights = {name.removeprefix(PEFT_PREFIX): tensor for name, tensor in stored.items()}
-    for name in [name.removesuffix(DOWN) for name in weights if name.endswith(DOWN)]:
-        layer = network.get_submodule(name)
-        down, up = weights.pop(name + DOWN), weights.pop(name + UP) * scale
+    update = Update(folder)
+    for name in update.layers:
+        layer, (down, up) = network.get_submodule(name), update.factors(name)
         if layer.weight.dtype == torch.float32:
             layer.weight.data.addmm_(up.to(layer.weight), down.to(layer.weight))
         else:
             network.set_submodule(name, UnmergedLinear(layer, down, up))
     if projector:
         keep_in_fp32(network, projector).load_state_dict(
-            {name.removeprefix(f"model.{projector}."): tensor for name, tensor in weights.items()}
+            {name.removeprefix(f"model.{projector}."): t for name, t in update.projector.items()}
         )
 
 

@@ -1,0 +1,1 @@
+"""A finished result outside the workflow: as a merged model, as a data set, or asked directly."""
