@@ -3,8 +3,9 @@ import time
 
 import pytest
 
-from apasi.text.claims import TYPES, is_anchored, read, tagged, type_of, verdict
+from apasi.text.claims import TYPES, tagged, type_of, verdict
 from apasi.text.claims.nouns import singular
+from apasi.text.claims.rules import rule_for
 
 COMPASS = (
     "Which way is the van in the lower left corner facing? [Left, Left and upward within the"
@@ -253,7 +254,6 @@ def test_answers_are_judged_by_what_they_state(asked, right, wrong):
     ],
 )
 def test_a_reference_that_is_not_understood_gives_no_verdict(asked):
-    assert not is_anchored(*asked)
     assert verdict(*asked, asked[2]) is None
 
 
@@ -263,7 +263,7 @@ def test_a_noun_that_only_looks_plural_stays_as_it_is():
 
 def test_a_reading_has_alternatives_asides_and_spans():
     text = "\u0130t is Orange (or yellow), white (and grey)."  # its first letter lowers to two
-    facts = read("color", "What color is the cat?", text).facts
+    facts = rule_for("color", "What color is the cat?").read(text).facts
     assert [(fact.values, fact.optional, text[slice(*fact.span)]) for fact in facts] == [
         (("orange", "yellow"), False, "Orange"),
         (("white",), False, "white"),
@@ -322,7 +322,7 @@ def test_a_model_that_repeats_itself_is_read_in_linear_time():
         started = time.process_time()
         for piece in ("2 or red left circle dog and the ", '"no, (', " "):
             for kind, question in asked.items():
-                read(kind, question, piece * repeats)
+                rule_for(kind, question).read(piece * repeats)
         return time.process_time() - started
 
     seconds(1)  # compiles the patterns

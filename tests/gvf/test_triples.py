@@ -363,7 +363,7 @@ def test_generated_triples_follow_the_boxes_and_are_understood(tmp_path):
         assert not any(re.search(rf"\b{name}", row["question"]) for name, *_ in labels[-2:])
     for row in found.train:
         asked = row["type"], row["question"], row["answer"]
-        assert claims.is_anchored(*asked) and claims.verdict(*asked, row["answer"]), row
+        assert claims.verdict(*asked, row["answer"]), row
     assert [claims.type_of(r["question"]) for r in found.test] == [r["type"] for r in found.test]
     assert value_digest([found.train, found.test])[:12] == GOLDEN[VERSIONS["triples"]]
     with pytest.raises(UserError, match="needs 20 train photos"):

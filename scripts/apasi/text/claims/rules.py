@@ -7,7 +7,7 @@ from apasi.text.claims.attributes import Colours, Shapes
 from apasi.text.claims.choices import DIRECTIONS, Choices, listed_choices
 from apasi.text.claims.counts import Counts
 from apasi.text.claims.existence import Existence
-from apasi.text.claims.facts import Reading, Rule
+from apasi.text.claims.facts import Rule
 from apasi.text.claims.literals import Literals
 from apasi.text.claims.locations import Locations
 from apasi.text.claims.pairs import PAIR, Pairs
@@ -38,17 +38,6 @@ def rule_for(kind: str, question: str) -> Rule | None:
     if clause := polar_clause(question):
         return Polar(question, clause)
     return OPEN_RULES[kind](question)
-
-
-def read(kind: str, question: str, text: str) -> Reading | None:
-    """None where no rule understands the text."""
-    rule = rule_for(kind, question)
-    return rule.read(text) if rule else None
-
-
-def is_anchored(kind: str, question: str, reference: str) -> bool:
-    rule = rule_for(kind, question)
-    return bool(rule and rule.anchor(reference))
 
 
 def verdict(kind: str, question: str, reference: str, answer: str) -> bool | None:
