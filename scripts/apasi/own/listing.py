@@ -83,7 +83,9 @@ def in_manifest(file: Path, root: Path | None) -> list[Sample]:
     rows = _rows(file)
     _check_count(len(rows), file)
     # LLaVA's lists also hold conversations without a photo.
-    rows = [row for row in rows if "conversations" not in row.cells or row.cells.get("image")]
+    count, rows = len(rows), [r for r in rows if "conversations" not in r.cells or r.text(*IMAGE)]
+    if len(rows) < count:
+        log.warning("%d entries of %s have no `image`, and are left out.", count - len(rows), file)
     is_split = any(row.text("split") for row in rows)
     paths = located(rows, [root or file.parent], file)
     return [
@@ -106,7 +108,7 @@ def _rows(file: Path) -> list[Row]:
 def prompt_of(row: Row) -> str | None:
     if turns := row.cells.get("conversations"):
         try:
-            asked = next(turn for turn in turns if turn["from"].lower() in ("human", "user"))
+            asked = next(t for t in turns if t["from"].strip().lower() in ("human", "user"))
             row = Row(row.file, row.number, {"prompt": asked["value"]})
         except (AttributeError, KeyError, StopIteration, TypeError) as error:
             raise row.refused(

@@ -36,9 +36,9 @@ def plan_own_photos(plan: Plan, data: Record) -> OwnPhotos:
 def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
     images = _existing(data, "images")
     if images.is_dir():
-        if Path.cwd().is_relative_to(images.resolve()):
+        if Path.cwd().is_relative_to(images):
             raise UserError(
-                f"Results would be written into {images.resolve()}, among your photos. "
+                f"Results would be written into {images}, among your photos. "
                 "Run this from a folder outside it."
             )
         listed = listing.in_folder(images, [plan.store, RESULTS])
@@ -82,7 +82,7 @@ def _own_pairs(plan: Plan, data: Record) -> Spec:
 def _existing(data: Record, key: str, names: str = "") -> Path:
     if not (path := Path(data[key]).expanduser().absolute()).exists():
         raise UserError(f"{path} does not exist. Set `data.{key}` to {names}a path that does.")
-    return path
+    return path.resolve() if path.is_dir() else path  # a linked list's paths start beside the link
 
 
 def _survey(plan: Plan) -> Survey:
@@ -109,7 +109,7 @@ def _photos(
     """They enter the key by name and content, and are reached through links, so they can move."""
     ids = _ids(samples)
     if folder:
-        links, start = {"mirror": folder.resolve()}, len(str(folder))
+        links, start = {"mirror": folder}, len(str(folder))
         entries = [
             {"id": name, "sha256": s.sha256, "linked": True, "path": f"mirror{s.path[start:]}"}
             for name, s in zip(ids, samples, strict=True)
