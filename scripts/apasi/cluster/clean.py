@@ -56,20 +56,19 @@ def _refuse_if_alive(folders: list[Path]) -> None:
 
 
 def _listing(unused: list[Path]) -> str:
+    """Each result, the largest first, and one row for each kind of record."""
     sizes, rows, records = {path: _size(path) for path in unused}, [], defaultdict(list)
-    for path, size in sizes.items():
+    for path in sorted(unused, key=lambda path: -sizes[path]):
         if (kind := path.relative_to(STORE).parts[0]) in RECORDS:
-            records[kind].append(size)
+            records[kind].append(sizes[path])
         else:
-            rows.append([kind, f"{path}{' (unfinished)' * (not (path / 'done').exists())}", size])
-    results = len(rows)
-    rows.sort(key=lambda row: -row[2])
-    rows += [[kind, f"{len(all_)} in {STORE / kind}", sum(all_)] for kind, all_ in records.items()]
-    table = [[kind, what, _amount(size)] for kind, what, size in rows]
-    return (
-        f"{tabulate(table, ['stage', 'no study uses', 'size'], colalign=('left', 'left', 'right'))}"
-        f"\n\nResults: {results}. Size in all: {_amount(sum(sizes.values()))}."
-    )
+            state = "" if (path / "done").exists() else " (unfinished)"
+            rows.append([kind, f"{path}{state}", _amount(sizes[path])])
+    total = f"Results: {len(rows)}. Size in all: {_amount(sum(sizes.values()))}."
+    for kind, parts in records.items():
+        rows.append([kind, f"{len(parts)} in {STORE / kind}", _amount(sum(parts))])
+    table = tabulate(rows, ["stage", "no study uses", "size"], colalign=("left", "left", "right"))
+    return f"{table}\n\n{total}"
 
 
 def _size(path: Path) -> int:

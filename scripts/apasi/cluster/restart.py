@@ -22,7 +22,8 @@ MOST_FAILED_ASKS = 14  # about five minutes, in which a controller can restart
 def take_over(plan: Plan, dry_run: bool) -> ExitStack:
     """Until what it returns is closed, other launches know that this one is alive."""
     with ExitStack() as held:
-        held.enter_context(enter_store(plan.store))
+        if not dry_run:
+            held.enter_context(enter_store(plan.store))
         alive = held.enter_context(locks.open_lock(SNAKEMAKE / "alive"))
         locks.take(alive, random.getrandbits(30))
         if alone := not locks.held_by_others(alive):
