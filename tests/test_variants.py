@@ -85,9 +85,8 @@ def test_the_weights_of_sentences_are_uniform_or_a_square_root(settings, weights
 
 
 def swapped(text, graph=UNEVEN, finished=True, **settings):
-    descriptions = described([text] * 30, finished)
-    mentions = {one["id"]: PARSER.mentions(text) for one in descriptions}
-    return swap_words(descriptions, mentions, graph, SETTINGS | settings)
+    answers = [(one, PARSER.mentions(text)) for one in described([text] * 30, finished)]
+    return list(swap_words(answers, graph, SETTINGS | settings))
 
 
 def test_a_word_gives_way_to_its_most_frequent_absent_neighbour():

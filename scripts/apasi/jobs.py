@@ -1,15 +1,16 @@
 """Runs one spec. A stage is imported only when it runs, so most jobs never load torch."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from apasi.errors import UserError
 from apasi.inject.outcome import write_outcome
 from apasi.processes import imported
 from apasi.records import locks
-from apasi.records.files import Record, file_digest, read_jsonl, remove_unfinished, write_jsonl
+from apasi.records.files import Record, file_digest, parse_json, remove_unfinished, write_jsonl
 from apasi.records.provenance import recorded, write_provenance
 from apasi.records.spec import Spec
 
@@ -40,6 +41,7 @@ SHARDED = {
     "pdm": ("apasi.stages.pdm:distances", "pdm.jsonl"),
     "detect": ("apasi.stages.detect:detect_objects", "objects.jsonl"),
 }
+BYTES_A_BLOCK = 2**20
 
 
 def run(spec: Spec) -> None:
@@ -66,12 +68,24 @@ def gather(spec: Spec, shards: int) -> None:
         _finish(spec)
 
 
-def _joined(spec: Spec, shards: int) -> list[Record]:
+def _joined(spec: Spec, shards: int) -> Iterable[Record]:
     """Shard i of n holds items i, i + n, ..., so dealing them back restores the order."""
-    parts = [read_jsonl(spec.shard_file(shard, shards)) for shard in range(shards)]
+    parts = [_in_shard(spec.shard_file(shard, shards)) for shard in range(shards)]
     if "questions" in spec.inputs:
-        return sorted((record for part in parts for record in part), key=lambda r: r["id"])
-    return [parts[n % shards][n // shards] for n in range(sum(map(len, parts)))]
+        return sorted(chain(*parts), key=lambda record: record["id"])
+    return (record for turn in zip_longest(*parts) for record in turn if record is not None)
+
+
+def _in_shard(path: Path) -> Iterator[Record]:
+    """It is closed between blocks, since there can be more shards than a process may have open."""
+    place = 0
+    while True:
+        with path.open("rb") as file:
+            file.seek(place)
+            lines, place = file.readlines(BYTES_A_BLOCK), file.tell()
+        if not lines:
+            return
+        yield from (parse_json(line.decode(), path) for line in lines)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import re
 
 from apasi.errors import UserError
 from apasi.progress import log
-from apasi.records.files import read_json, read_jsonl, write_json
+from apasi.records.files import read_json, stream_jsonl, write_json
 from apasi.records.spec import Spec
 
 COCO_FILE = re.compile(r"(?<!\d)(0{6}\d{6})\.jpg$")
@@ -16,7 +16,7 @@ def count_overlap(spec: Spec) -> None:
 
     def photos(role: str) -> dict[str, set[str | int]]:
         found: dict[str, set[str | int]] = {}
-        for photo in read_jsonl(spec.path(role)):
+        for photo in stream_jsonl(spec.path(role)):
             name = COCO_FILE.search(photo["image"])
             coco = int(name[1]) if name else genome.get(photo["id"])
             found.setdefault(photo["sha256"], {photo["sha256"]}).update([coco] if coco else [])

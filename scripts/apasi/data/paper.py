@@ -12,7 +12,7 @@ from apasi.plan import sources
 from apasi.plan.splits import TEST2017_PHOTOS
 from apasi.progress import log
 from apasi.records.draws import generator
-from apasi.records.files import read_json, read_jsonl, write_jsonl
+from apasi.records.files import read_json, read_jsonl, stream_jsonl, write_jsonl
 from apasi.records.ids import read_ids
 from apasi.records.source import COCO
 from apasi.records.spec import Spec
@@ -66,7 +66,7 @@ def write_references(spec: Spec) -> None:
     """The `references` stage: LLaVA's answers, in the form of a model's descriptions."""
     path, found = spec.path("list"), []
     try:
-        for photo, row in zip(read_jsonl(spec.path("photos")), read_json(path), strict=True):
+        for photo, row in zip(stream_jsonl(spec.path("photos")), read_json(path), strict=True):
             answer = {"text": row["conversations"][1]["value"].strip(), "finished": True}
             found.append({key: photo.get(key, "") for key in ("id", "image", "prompt")} | answer)
     except (AttributeError, IndexError, KeyError, TypeError) as error:

@@ -24,7 +24,15 @@ def entries(spec: Spec, with_genome: bool) -> list[Entry]:
     """Also writes the pairs."""
     parts = sources.VISUAL_GENOME if with_genome else {}
     genome = {e.path.name: e for part in parts for e in paper.visual_genome(spec.folder, part)}
-    found, records, seen = [], list[Record](), Counter[str]()
+    found: list[Entry] = []
+    none = f"{spec.path('list').resolve()} holds no pair whose sides differ. {REMEDY}"
+    write_pairs(_records(spec, genome, found), spec.folder, lambda _: none)
+    return found
+
+
+def _records(spec: Spec, genome: dict[str, Entry], found: list[Entry]) -> Iterator[Record]:
+    """`found` is given the photo of each pair."""
+    seen = Counter[str]()
     for where, name, sides in _rows(spec.path("list")):
         seen[name] += 1
         if COCO_NAME.fullmatch(name):
@@ -38,15 +46,11 @@ def entries(spec: Spec, with_genome: bool) -> list[Entry]:
                 "this run's Visual Genome. For SI-130k's pairs, set `data.source` to si-130k."
             )
         if sides["chosen"] == sides["rejected"]:
-            records.append({"id": entry.id, "discarded": Discard.UNCHANGED})
+            yield {"id": entry.id, "discarded": Discard.UNCHANGED}
         else:
             found.append(entry)
             photo = {"id": entry.id, "image": str(entry.path)}
-            records.append(photo | sides | {"finished": True, "injections": []})
-    if not found:
-        raise UserError(f"{spec.path('list').resolve()} holds no pair whose sides differ. {REMEDY}")
-    write_pairs(records, spec.folder)
-    return found
+            yield photo | sides | {"finished": True, "injections": []}
 
 
 def _rows(path: Path) -> Iterator[tuple[str, str, Record]]:
@@ -55,18 +59,18 @@ def _rows(path: Path) -> Iterator[tuple[str, str, Record]]:
     import pyarrow.parquet
 
     for file in _files(path):
-        where = str(file.resolve())
+        where = named = str(file.resolve())
         try:
             # In batches, since `text` also holds a log-probability for every token.
             with pyarrow.parquet.ParquetFile(file) as table:
                 batches = table.iter_batches(1000, columns=["text", "image_path"])
                 for number, row in enumerate((r for b in batches for r in b.to_pylist()), 1):
-                    where, text = f"Row {number} of {file.resolve()}", json.loads(row["text"])
+                    where, text = f"Row {number} of {named}", json.loads(row["text"])
                     sides = {side: text[side].strip() for side in ("chosen", "rejected")}
                     name = PurePosixPath(row["image_path"].strip()).name
                     yield where, name, {"prompt": paper.bare(text["question"])} | sides
         except (pyarrow.ArrowException, OSError) as error:
-            raise UserError(f"Cannot read {file.resolve()} as Parquet: {error} {REMEDY}") from error
+            raise UserError(f"Cannot read {named} as Parquet: {error} {REMEDY}") from error
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise UserError(
                 f"{where} lacks `image_path`, or a `text` that is JSON with `question`, `chosen` "

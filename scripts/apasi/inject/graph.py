@@ -1,19 +1,21 @@
 """The `graph` stage: which objects the model names together."""
 
+import sys
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from apasi.processes import in_processes
 from apasi.progress import Progress
-from apasi.records.files import Record, read_json, read_jsonl, write_json, write_jsonl
+from apasi.records.files import Record, read_json, stream_jsonl, write_json, write_jsonl
 from apasi.records.spec import Spec
 from apasi.text.objects import Mention, ObjectParser
 from apasi.text.vocabulary import Synonyms, read_names, read_vocabulary
 from apasi.text.words import normaliser
 
 
-def cooccurrence(answers: list[list[Mention]], synonyms: Synonyms) -> Record:
+def cooccurrence(answers: Iterable[list[Mention]], synonyms: Synonyms) -> Record:
     """For each object: how many answers name it, its synonyms, and its neighbours by weight."""
     edges: dict[str, Counter[str]] = defaultdict(Counter)
     for mentions in answers:
@@ -35,24 +37,30 @@ def absent_neighbours(graph: Record, anchor: str, named: set[str], most: int) ->
     return list(islice((name for name in graph[anchor]["neighbours"] if name not in named), most))
 
 
-def read_graph(folder: Path) -> tuple[dict[str, list[Mention]], Record]:
-    """Each answer's mentions, and the graph."""
-    mentions = {
-        record["id"]: [Mention(*mention) for mention in record["mentions"]]
-        for record in read_jsonl(folder / "mentions.jsonl")
-    }
-    return mentions, read_json(folder / "graph.json")
+def read_graph(folder: Path) -> Record:
+    return read_json(folder / "graph.json")
+
+
+def mentions_in(
+    folder: Path, shard: int = 0, shards: int = 1
+) -> Iterator[tuple[str, list[Mention]]]:
+    """Each answer's id and mentions, in the order of the descriptions."""
+    for record in stream_jsonl(folder / "mentions.jsonl", shard, shards):
+        # Millions of mentions share a thousand names.
+        yield record["id"], [Mention(sys.intern(name), at) for name, at in record["mentions"]]
 
 
 def build_graph(spec: Spec) -> None:
-    synonyms, descriptions = _synonyms(spec), read_jsonl(spec.path("descriptions"))
+    synonyms, ids, texts = _synonyms(spec), [], []
+    for description in stream_jsonl(spec.path("descriptions")):
+        ids.append(description["id"])
+        texts.append(description["text"])
     normalise = normaliser(spec.settings["normaliser"], synonyms, spec.optional_path("nltk"))
-    texts = [description["text"] for description in descriptions]
     parsed = in_processes(ObjectParser(synonyms, normalise).mentions, texts)
-    found = list(Progress("graph", len(texts), "answer").over(parsed))
-    records = ({"id": d["id"], "mentions": m} for d, m in zip(descriptions, found, strict=True))
-    write_jsonl(spec.folder / "mentions.jsonl", records)
-    write_json(spec.folder / "graph.json", cooccurrence(found, synonyms))
+    found = zip(ids, Progress("graph", len(texts), "answer").over(parsed), strict=True)
+    write_jsonl(spec.folder / "mentions.jsonl", ({"id": i, "mentions": m} for i, m in found))
+    answers = (mentions for _, mentions in mentions_in(spec.folder))
+    write_json(spec.folder / "graph.json", cooccurrence(answers, synonyms))
 
 
 def _synonyms(spec: Spec) -> Synonyms:

@@ -1,6 +1,7 @@
 """Separates an iteration's pairs from its discarded samples."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from pathlib import Path
 
@@ -39,27 +40,47 @@ def as_record(sample: str, outcome: Record | Discard) -> Record:
     return {"id": sample, "discarded": outcome} if isinstance(outcome, Discard) else outcome
 
 
-def write_outcome(records: list[Record], spec: Spec) -> None:
-    if all("discarded" in record for record in records):
-        lines = [f"\n  {n}: {reason}; {REMEDIES[reason]}" for reason, n in _reasons(records)]
+def write_outcome(records: Iterable[Record], spec: Spec) -> None:
+    def refusal(discarded: list[Record]) -> str:
+        lines = [f"\n  {n}: {reason}; {REMEDIES[reason]}" for reason, n in _reasons(discarded)]
         rate = f" at rate {spec.settings['rate']}" if "rate" in spec.settings else ""
-        raise UserError(
+        return (
             f"No pair survived in iteration {spec.settings['iteration']}{rate}. "
-            f"All {len(records)} descriptions in {spec.path('descriptions')} were "
+            f"All {len(discarded)} descriptions in {spec.path('descriptions')} were "
             f"discarded:{''.join(lines)}"
         )
-    write_pairs(records, spec.folder)
+
+    write_pairs(records, spec.folder, refusal)
 
 
-def write_pairs(records: list[Record], folder: Path) -> None:
-    pairs, reasons = [record for record in records if "discarded" not in record], _reasons(records)
-    log.info("%d pairs from %d descriptions.", len(pairs), len(records))
-    for reason, count in reasons:
+def write_pairs(
+    records: Iterable[Record], folder: Path, refusal: Callable[[list[Record]], str]
+) -> None:
+    """The pairs are never all in memory. If there is none, `refusal` says so of the discarded."""
+
+    def pairs() -> Iterator[Record]:
+        count, discarded = 0, []
+        for record in records:
+            if "discarded" in record:
+                discarded.append(record)
+            else:
+                count += 1
+                yield record
+        if not count:
+            raise UserError(refusal(discarded))
+        # Before pairs.jsonl has its name, which marks the shards as gathered.
+        _write_counts(count, discarded, folder)
+
+    write_jsonl(folder / "pairs.jsonl", pairs())
+
+
+def _write_counts(pairs: int, discarded: list[Record], folder: Path) -> None:
+    log.info("%d pairs from %d descriptions.", pairs, pairs + len(discarded))
+    for reason, count in (reasons := _reasons(discarded)):
         log.info("  %d discarded: %s", count, reason)
-    write_jsonl(folder / "discarded.jsonl", (r for r in records if "discarded" in r))
-    write_json(folder / "counts.json", {"pairs": len(pairs), "discarded": dict(reasons)})
-    write_jsonl(folder / "pairs.jsonl", pairs)  # last, since it marks the shards as gathered
+    write_jsonl(folder / "discarded.jsonl", discarded)
+    write_json(folder / "counts.json", {"pairs": pairs, "discarded": dict(reasons)})
 
 
-def _reasons(records: list[Record]) -> list[tuple[Discard, int]]:
-    return Counter(r["discarded"] for r in records if "discarded" in r).most_common()
+def _reasons(discarded: list[Record]) -> list[tuple[Discard, int]]:
+    return Counter(record["discarded"] for record in discarded).most_common()

@@ -6,11 +6,11 @@ from pathlib import Path
 from apasi.engine.generation import Generator, Request
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision
-from apasi.inject.graph import read_graph
+from apasi.inject.graph import mentions_in, read_graph
 from apasi.inject.openings import Opening
 from apasi.inject.waves import Completer, make_pairs
 from apasi.plan.specs import all_settings
-from apasi.records.files import Record, read_jsonl, value_digest
+from apasi.records.files import Record, stream_jsonl, value_digest
 from apasi.records.journal import resumed
 from apasi.records.spec import Spec
 
@@ -35,7 +35,8 @@ def blind_completer(model: Model, settings: Record, slots: int | None, work: Pat
 
 
 def inject(spec: Spec, shard: int, shards: int) -> list[Record]:
-    descriptions = read_jsonl(spec.path("descriptions"))[shard::shards]
-    mentions, graph = read_graph(spec.path("graph"))
+    descriptions = list(stream_jsonl(spec.path("descriptions"), shard, shards))
+    mentions = dict(mentions_in(spec.path("graph"), shard, shards))
+    graph = read_graph(spec.path("graph"))
     complete = blind_completer(Model.of_spec(spec), spec.settings, spec.hints["slots"], spec.work)
     return make_pairs(descriptions, mentions, graph, all_settings(spec), complete)

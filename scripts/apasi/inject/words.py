@@ -1,32 +1,36 @@
 """The `swap` stage: injection that replaces the names of objects alone, and needs no model."""
 
+from collections.abc import Iterable, Iterator
 from random import Random
 
 from apasi.inject.conventions import CONVENTIONS, Paper
-from apasi.inject.graph import absent_neighbours, read_graph
+from apasi.inject.graph import absent_neighbours, mentions_in, read_graph
 from apasi.inject.outcome import Discard, as_record, write_outcome
 from apasi.progress import Progress
 from apasi.records.draws import generator
-from apasi.records.files import Record, read_jsonl
+from apasi.records.files import Record, stream_jsonl
 from apasi.records.spec import Spec
 from apasi.text.objects import Mention
 
 
 def swap(spec: Spec) -> None:
-    descriptions = read_jsonl(spec.path("descriptions"))
-    write_outcome(swap_words(descriptions, *read_graph(spec.path("graph")), spec.settings), spec)
+    path, graph = spec.path("descriptions"), spec.path("graph")
+    with path.open("rb") as lines:
+        progress = Progress("swap", sum(1 for _ in lines), "answer")
+    mentions = (found for _, found in mentions_in(graph))
+    answers = progress.over(zip(stream_jsonl(path), mentions, strict=True))
+    write_outcome(swap_words(answers, read_graph(graph), spec.settings), spec)
 
 
 def swap_words(
-    descriptions: list[Record], mentions: dict[str, list[Mention]], graph: Record, settings: Record
-) -> list[Record]:
+    answers: Iterable[tuple[Record, list[Mention]]], graph: Record, settings: Record
+) -> Iterator[Record]:
     """One record for each description, in order: its pair, or why it was `discarded`."""
-    conventions, records = CONVENTIONS[settings["follow"]](graph), []
-    for description in Progress("swap", len(descriptions), "answer").over(descriptions):
+    conventions = CONVENTIONS[settings["follow"]](graph)
+    for description, mentions in answers:
         sample = description["id"]
         rng = generator("swap", settings["seed"], settings["iteration"], sample)
-        records.append(as_record(sample, _swapped(conventions, description, mentions[sample], rng)))
-    return records
+        yield as_record(sample, _swapped(conventions, description, mentions, rng))
 
 
 def _swapped(

@@ -4,12 +4,19 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
 from apasi.errors import UserError
 from apasi.progress import Progress
-from apasi.records.files import MD5, file_digest, files_below, read_json, value_digest, write_json
+from apasi.records.files import (
+    MD5,
+    existing,
+    file_digest,
+    files_below,
+    read_json,
+    value_digest,
+    write_json,
+)
 
 READERS, FILES_A_ROUND = 8, 1000
 Signs = list[int | str]
@@ -87,12 +94,11 @@ class Digests:
         return digest
 
     def _alive(self) -> Iterator[tuple[str, Signs]]:
-        """Other studies' files stay while they exist, which one listing of each folder tells."""
-        listing = cache(_listing)
+        """Other studies' files stay while they exist."""
+        exists = existing()
         for name, entry in self.known.items():
             path = name.removeprefix(MD5)
-            folder, file = os.path.split(path)
-            if not path.startswith(self.passing) and (name in self.seen or file in listing(folder)):
+            if not path.startswith(self.passing) and (name in self.seen or exists(path)):
                 yield name, entry
 
 
@@ -115,10 +121,3 @@ def _digest(name: str) -> str:
         return file_digest(Path(name))
     except OSError:
         return ""
-
-
-def _listing(folder: str) -> set[str]:
-    try:
-        return set(os.listdir(folder or os.curdir))  # noqa: PTH208
-    except OSError:
-        return set()

@@ -1,12 +1,13 @@
 """The specs that a launch has planned."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from apasi import PACKAGE
 from apasi.plan.digests import Digests
 from apasi.plan.mirror import Mirror
-from apasi.records.files import Record, link, read_jsonl
+from apasi.records.files import Record, existing, link, stream_jsonl
 from apasi.records.spec import Input, Spec
 
 # Raise a number when that stage's output changes: users' stored results are then made anew.
@@ -53,6 +54,8 @@ SOURCES = {
     "overlap": ("data/overlap.py",),
     "view": ("report/**/*.py", "report/**/*.html", "benchmarks/sheet.py"),
 }
+# These read a list of photos, and do without the photos themselves.
+BLIND = ("overlap", "questions", "references", "score", "view")
 
 
 def all_settings(spec: Spec) -> Record:
@@ -100,15 +103,26 @@ class Plan:
 
     def _forget_purged(self) -> None:
         """A purge can take files and leave `done`. They are made again if a job needs them."""
-        for spec in self.specs.values():
-            for item in spec.inputs.values():
-                if item.made_in and not Path(item.path).exists():
-                    Path(item.made_in, "done").unlink(missing_ok=True)
-        for spec in self.specs.values():
-            if spec.stage == "photos" and spec.done.exists():
-                # A benchmark's photos can move within a mirror and keep their key. The mirror's
-                # other photos are too many to look for, or have just been digested.
-                own = "" if "benchmark" in spec.settings else str(spec.folder / "images")
-                images = (photo["image"] for photo in read_jsonl(spec.folder / "photos.jsonl"))
-                if not all(Path(image).exists() for image in images if image.startswith(own)):
-                    spec.done.unlink()
+        specs = self.specs.values()
+        made = {(i.path, i.made_in) for spec in specs for i in spec.inputs.values() if i.made_in}
+        for path, folder in made:
+            if not Path(path).exists():
+                Path(folder, "done").unlink(missing_ok=True)
+        # Photos are many, so only those that a pending job would open are looked for.
+        needed = self.specs.keys() - {key for spec in specs for key in spec.upstream}
+        opened, exists = set[str](), existing()
+        for spec in reversed(specs):
+            is_opened = spec.stage == "photos" and spec.key in opened
+            if is_opened and spec.done.exists() and not all(map(exists, _losable(spec))):
+                spec.done.unlink()
+            if spec.key in needed and not spec.is_settled:
+                needed.update(spec.upstream)
+                opened.update([] if spec.stage in BLIND else spec.upstream)
+
+
+def _losable(photos: Spec) -> Iterator[str]:
+    """A benchmark's photos can move within a mirror and keep their key. The mirror's other photos
+    are too many to look for, or have just been digested."""
+    own = "" if "benchmark" in photos.settings else str(photos.folder / "images")
+    images = (photo["image"] for photo in stream_jsonl(photos.folder / "photos.jsonl"))
+    return (image for image in images if image.startswith(own))

@@ -136,14 +136,10 @@ def pending(plan: Plan, wanted: list[Spec]) -> list[Spec]:
     """What must be made for these, in order. A purged cache that no job needs is not among it."""
     needed, found = {spec.key for spec in wanted}, []
     for spec in reversed(plan.specs.values()):
-        if spec.key in needed and not spec.done.exists():
-            needed.update(_upstream(spec))
+        if spec.key in needed and not spec.is_settled:
+            needed.update(spec.upstream)
             found.append(spec)
     return found[::-1]
-
-
-def _upstream(spec: Spec) -> list[str]:
-    return [item.made_in.rpartition("/")[2] for item in spec.inputs.values() if item.made_in]
 
 
 def _keep_only(view: Spec, plan: Plan) -> None:
@@ -151,6 +147,6 @@ def _keep_only(view: Spec, plan: Plan) -> None:
     needed = {view.key}
     for spec in reversed(plan.specs.values()):
         if spec.key in needed:
-            needed.update(_upstream(spec))
+            needed.update(spec.upstream)
     plan.specs = {key: spec for key, spec in plan.specs.items() if key in needed}
     plan.links = {path: target for path, target in plan.links.items() if path.parent.name in needed}

@@ -5,15 +5,18 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from apasi.errors import UserError
 
 Record = dict[str, Any]
 MD5 = "md5:"
+MOST_FILES_FLUSHED_SINGLY = 100
 
 
 @contextmanager
@@ -23,7 +26,8 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
         yield scratch
-        _sync(scratch)
+        if not scratch.is_symlink():
+            flush(list(filter(Path.is_file, [scratch, *scratch.rglob("*")])))
         if all(one.is_dir() and not one.is_symlink() for one in (scratch, path)):
             shutil.rmtree(path)
         scratch.replace(path)
@@ -31,11 +35,13 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
-def _sync(path: Path) -> None:
-    """Otherwise a node that crashes can leave an empty file under the final name."""
-    if not path.is_symlink():
-        for part in filter(Path.is_file, [path, *path.rglob("*")]):
-            with part.open("rb") as file:
+def flush(files: list[Path]) -> None:
+    """Before a rename, or a node that crashes can leave an empty file under the final name."""
+    if len(files) > MOST_FILES_FLUSHED_SINGLY:
+        os.sync()  # one wait for the disk, not one for each photo
+    else:
+        for path in files:
+            with path.open("rb") as file:
                 os.fsync(file.fileno())
 
 
@@ -62,9 +68,35 @@ def files_below(folder: Path) -> list[Path]:
     return [Path(at, name) for at, _, names in os.walk(folder, followlinks=True) for name in names]
 
 
+def existing() -> Callable[[str], bool]:
+    """A test of whether a file exists, which lists each folder once instead of asking for each."""
+
+    @cache
+    def names(folder: str) -> set[str]:
+        try:
+            with os.scandir(folder or os.curdir) as entries:
+                return {entry.name for entry in entries if entry.is_file()}
+        except OSError:
+            return set()
+
+    def exists(path: str) -> bool:
+        folder, slash, name = path.rpartition(os.sep)
+        return name in names(folder + slash)
+
+    return exists
+
+
 def read_text(path: Path) -> str:
+    with opened(path) as file:
+        return file.read()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[TextIO]:
+    """A text file. What goes wrong while it is read is explained."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
@@ -92,13 +124,24 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_jsonl(path: Path) -> list[Record]:
-    return parse_jsonl(read_text(path), path)
+    return list(stream_jsonl(path))
+
+
+def stream_jsonl(path: Path, shard: int = 0, shards: int = 1) -> Iterator[Record]:
+    """One record at a time. Of several shards, the others' lines are not parsed."""
+    with opened(path) as file:
+        yield from _parsed(file, path, shard, shards)
 
 
 def parse_jsonl(text: str, path: Path) -> list[Record]:
     # splitlines() would also split at U+2028, which a model may write.
-    lines = enumerate(text.split("\n"), 1)
-    return [parse_json(line, f"Line {n} of {path}") for n, line in lines if line.strip()]
+    return list(_parsed(text.split("\n"), path))
+
+
+def _parsed(lines: Iterable[str], path: Path, shard: int = 0, shards: int = 1) -> Iterator[Record]:
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    for number, line in islice(filled, shard, None, shards):
+        yield parse_json(line.removesuffix("\n"), f"Line {number} of {path}")
 
 
 def write_jsonl(path: Path, records: Iterable[Record]) -> None:

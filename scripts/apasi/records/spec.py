@@ -43,13 +43,18 @@ class Spec:
     def key(self) -> str:
         return value_digest(self.recipe)[:KEY_LENGTH]
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return Path(self.store, self.stage, self.key)
 
-    @property
+    @cached_property
     def done(self) -> Path:
         return self.folder / "done"
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it needs nothing more. Even a finished view links to each of its inputs."""
+        return self.stage != "view" and self.done.exists()
 
     @property
     def work(self) -> Path:
@@ -64,6 +69,11 @@ class Spec:
     def needs(self) -> list[str]:
         """The `done` files of the results that this one reads."""
         return sorted({f"{item.made_in}/done" for item in self.inputs.values() if item.made_in})
+
+    @cached_property
+    def upstream(self) -> set[str]:
+        """Their keys."""
+        return {item.made_in.rpartition("/")[2] for item in self.inputs.values() if item.made_in}
 
     def path(self, role: str) -> Path:
         return Path(self.inputs[role].path)
