@@ -1,13 +1,12 @@
 """One file over HTTP. A broken download goes on where it stopped, in this run or the next."""
 
-import os
 import time
 from pathlib import Path
 
 import requests
 
 from apasi.errors import UserError
-from apasi.records.files import file_digest, value_digest
+from apasi.records.files import file_digest, flush, value_digest
 
 TIMEOUT, CHUNK = 60, 2**16
 PAUSES = (1, 4, 16)  # before each new try that follows one which brought nothing
@@ -19,14 +18,25 @@ class DownloadError(Exception):
 
 
 def download(url: str, path: Path, checksum: str | None = None) -> None:
-    if path.exists():
-        return
+    if not path.exists():
+        keep({path: received(url, path, checksum)})
+
+
+def keep(files: dict[Path, Path]) -> None:
+    """Each path is given the file that was received for it."""
+    flush(list(files.values()))
+    for path, partial in files.items():
+        partial.replace(path)
+
+
+def received(url: str, path: Path, checksum: str | None = None) -> Path:
+    """The whole file, under a passing name beside `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = _whole(url, path)
     if checksum and (found := file_digest(partial, like=checksum)) != checksum:
         partial.unlink()
         raise DownloadError(f"its checksum {found} does not match the published {checksum}")
-    partial.replace(path)
+    return partial
 
 
 def download_or_explain(
@@ -90,6 +100,4 @@ def _get(url: str, headers: dict[str, str] | None = None) -> requests.Response:
 def _save(response: requests.Response, partial: Path) -> Path:
     with partial.open("ab" if response.status_code == requests.codes.partial else "wb") as file:
         file.writelines(response.iter_content(CHUNK))
-        file.flush()
-        os.fsync(file.fileno())
     return partial
