@@ -1,12 +1,15 @@
 """MMBench (Liu et al., 2023), asked as LLaVA asks it and read as VLMEvalKit reads it."""
 
 import base64
+import csv
 import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import accumulate, takewhile
+from pathlib import Path
 from typing import ClassVar
 
 from apasi.benchmarks.answers import plain_id
@@ -14,7 +17,7 @@ from apasi.benchmarks.base import Benchmark, Call, Case, Files, Judge
 from apasi.benchmarks.intervals import WHOLE, Tally, ratio
 from apasi.benchmarks.judged import official_prompt
 from apasi.errors import UserError
-from apasi.records.files import Record
+from apasi.records.files import Record, opened
 from apasi.records.source import GITHUB, Source
 from apasi.records.tables import read_rows
 
@@ -36,6 +39,7 @@ REFUSALS = (
 PUNCTUATION = str.maketrans(dict.fromkeys(".()[],:;!*#{}", " "))
 ANSWER_IS = re.compile(r"answer\s+is\s+\**([A-D])", re.IGNORECASE)
 LONGEST_INDEX = 64  # a shorter `image` cell is the index of the row that has the image
+PUBLISHED_HEADER, LONGEST_HEADER = re.compile(rb"index(\t\w+(-\w+)?)+\r?\n"), 1000
 REPLY_TOKENS, ATTEMPTS = 2048, 3
 
 
@@ -84,16 +88,18 @@ class MMBench(Benchmark):
 
     @cached_property
     def _rows(self) -> dict[str, Record]:
-        rows = read_rows(self.files["labels"], ["index"])
-        by_index = {plain_id(row["index"]): row for row in rows}
-        if len(by_index) < len(rows):
-            raise ValueError("an index is repeated")
-        return by_index
+        """Each has the id of its `image` cell as `photo`, and keeps that cell only as an index."""
+        found: dict[str, Record] = {}
+        for row in _table(self.files["labels"]):
+            if (index := plain_id(row["index"])) in found:
+                raise ValueError("an index is repeated")
+            cell = row.get("image", "")
+            holder = cell if len(cell) <= LONGEST_INDEX else ""
+            found[index] = row | {"image": holder, "photo": _photo_id(cell)}
+        return found
 
-    def _image(self, index: str) -> str:
-        """In base64, or empty in a file without images."""
-        cell = self._rows[index].get("image", "")
-        return self._rows[plain_id(cell)]["image"] if 0 < len(cell) <= LONGEST_INDEX else cell
+    def _photo(self, row: Record) -> str:
+        return (self._rows[plain_id(row["image"])] if row["image"] else row)["photo"]
 
     def _questions(self) -> Iterator[Record]:
         for index, row in self._rows.items():
@@ -104,7 +110,7 @@ class MMBench(Benchmark):
             lines = [*hint, row["question"], *(f"{letter}. {text}" for letter, text in shown)]
             yield {
                 "id": str(int(index)),
-                "photo": _photo_id(self._image(index)),
+                "photo": self._photo(row),
                 "question": "\n".join(lines),
                 "stem": row["question"],
                 "options": {letter: text for letter, text in cells.items() if text},
@@ -116,11 +122,14 @@ class MMBench(Benchmark):
             }
 
     def embedded_photos(self) -> Iterator[tuple[str, bytes]]:
-        for image in dict.fromkeys(map(self._image, self._rows)):
+        wanted = set(map(self._photo, self._rows.values()))
+        for image in (row.get("image", "") for row in _table(self.files["labels"])):
             try:
                 if not image:
                     raise ValueError("a row has no `image`")
-                yield _photo_id(image), base64.b64decode(image)
+                if (photo := _photo_id(image)) in wanted:
+                    wanted.remove(photo)
+                    yield photo, base64.b64decode(image)
             except ValueError as error:
                 raise self._unusable(str(error)) from error
 
@@ -160,6 +169,25 @@ class MMBench(Benchmark):
             f"Circular evaluation on the dev split, {self.files['labels'].name}, which cannot be "
             "compared with test. An answer that names no option is a miss."
         ]
+
+
+def _table(path: Path) -> Iterator[Record]:
+    """In the published layout it is read row by row, since it holds every photo."""
+    if not _is_published(path):
+        yield from read_rows(path, ["index"])
+        return
+    with opened(path) as file:
+        for row in csv.DictReader(file, delimiter="\t", restval=""):
+            if "".join(row.pop(None, "")).strip():
+                raise ValueError(f"the row {row['index']!r:.20} has more cells than the header")
+            if "".join(row.values()).strip():
+                yield {name.lower().replace("-", "_"): cell for name, cell in row.items()}
+
+
+def _is_published(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:  # `read_rows` explains a failure
+        return bool(PUBLISHED_HEADER.match(file.read(LONGEST_HEADER)))
+    return False
 
 
 def _photo_id(image: str) -> str:

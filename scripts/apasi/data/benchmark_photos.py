@@ -19,7 +19,8 @@ def entries(spec: Spec) -> list[Entry]:
     )
     ids = list(dict.fromkeys(question["photo"] for question in benchmark.questions()))
     if (wanted := benchmark.photos) is None:
-        return _embedded(benchmark, own)
+        _save_embedded(benchmark, own)
+        return [Entry(photo, own / f"{photo}.jpg") for photo in ids]
     if isinstance(origin := wanted.origin, str):
         return [
             Entry(photo, place(_flat(photo), mirror, own), (f"{origin}/{photo}",), wanted.name)
@@ -40,14 +41,11 @@ def _flat(photo: str) -> str:
     return photo.replace("/", "-")
 
 
-def _embedded(benchmark: Benchmark, folder: Path) -> list[Entry]:
-    found = []
+def _save_embedded(benchmark: Benchmark, folder: Path) -> None:
     with atomic(folder) as scratch:
         scratch.mkdir()
         for photo, content in benchmark.embedded_photos():
             (scratch / f"{photo}.jpg").write_bytes(content)
-            found.append(Entry(photo, folder / f"{photo}.jpg"))
-    return found
 
 
 def _unpacked(benchmark: Benchmark, ids: set[str], archive: Path, folder: Path) -> dict[str, Path]:

@@ -71,7 +71,9 @@ def answer_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict[s
             "sides": {"Untuned": samples.objects_of(before), "Tuned": samples.objects_of(after)},
         }
 
-    found = {name: samples.before_and_after(*shown, results) for name, shown in rows.items()}
+    found = {
+        name: samples.before_and_after(*shown, results, MOST_A_SET) for name, shown in rows.items()
+    }
     return _sharing({name: map(card, both) for name, both in found.items()}, ANSWERS_BYTES)
 
 

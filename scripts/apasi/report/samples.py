@@ -1,13 +1,12 @@
 """Pairs and answers as marked text, for the page and the figures alike."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from apasi.records.files import Record
+from apasi.records.files import Record, stream_jsonl
 from apasi.report.estimates import Results, untuned
 from apasi.triples.rows import OPEN
 
@@ -17,8 +16,7 @@ Pieces = list[tuple[str, str]]  # text, and its mark
 
 def records_in(folder: str, name: str = "pairs") -> Iterator[Record]:
     """One at a time, since there can be 130,000."""
-    with Path(folder, f"{name}.jsonl").open(encoding="utf-8", newline="\n") as file:
-        yield from map(json.loads, file)
+    return stream_jsonl(Path(folder, f"{name}.jsonl"))
 
 
 def _marked(text: str, marks: Iterable[tuple[list[int], str]]) -> Pieces:
@@ -41,13 +39,22 @@ def objects_of(answer: Record) -> Pieces:
     return _marked(answer["text"], zip(answer["spans"], marks, strict=True))
 
 
-def before_and_after(row: Record, benchmark: str, results: Results) -> list[tuple[Record, Record]]:
+def before_and_after(
+    row: Record, benchmark: str, results: Results, most: int
+) -> list[tuple[Record, Record]]:
     """In the photos' order, those where either answer hallucinates first. That favours neither."""
     before, after = (
-        results.records(results.seeds(r)[0][benchmark], "judged") for r in (untuned(row), row)
+        records_in(results.seeds(r)[0][benchmark], "judged") for r in (untuned(row), row)
     )
-    both = zip(before, after, strict=True)
-    return sorted(both, key=lambda answers: not any(answer["hallucinated"] for answer in answers))
+    wrong, right = [], []
+    for both in zip(before, after, strict=True):
+        if any(answer["hallucinated"] for answer in both):
+            wrong.append(both)
+        elif len(right) < most:
+            right.append(both)
+        if len(wrong) == most:
+            break
+    return [*wrong, *right][:most]
 
 
 def open_answers(rows: Record, benchmark: str, results: Results) -> list[dict[str, Record]]:

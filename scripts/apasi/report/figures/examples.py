@@ -75,8 +75,9 @@ def answers(target: Record, results: Results) -> Figure:
     if not target["columns"]:
         return message(NO_CHAIR)
     [row], sheet, y = target["rows"].values(), Sheet(WIDTH), 0.0
-    found = samples.before_and_after(row, target["columns"][0]["benchmark"], results)
-    for before, after in found[target["first"] :][:ANSWERS_A_FIGURE] or found[-1:]:
+    most = target["first"] + ANSWERS_A_FIGURE
+    found = samples.before_and_after(row, target["columns"][0]["benchmark"], results, most)
+    for before, after in found[target["first"] :] or found[-1:]:
         y = _compared(sheet, y, before, after)
     return _with_key(sheet, y, OBJECTS_KEY)
 
@@ -85,7 +86,7 @@ def cloud(target: Record, results: Results) -> Figure:
     if not target["columns"]:
         return message(NO_CHAIR)
     [row], sheet = target["rows"].values(), Sheet(WIDTH)
-    before, after = samples.before_and_after(row, target["columns"][0]["benchmark"], results)[0]
+    [(before, after)] = samples.before_and_after(row, target["columns"][0]["benchmark"], results, 1)
     y = sheet.text(0, _compared(sheet, 0, before, after), WIDTH, OBJECTS_KEY) + 1
     graph = read_json(Path(row["own"]["graph"], "graph.json"))
     linked = [name for name, node in graph.items() if node["neighbours"]]
