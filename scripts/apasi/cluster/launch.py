@@ -13,7 +13,7 @@ from apasi import PACKAGE, WORKFLOW
 from apasi.cluster.binds import bound_folders
 from apasi.cluster.claims import PLANNED
 from apasi.cluster.image import plan_image
-from apasi.cluster.site import Site, load_site, place_store
+from apasi.cluster.site import PROFILE, Site, load_site, place_store
 from apasi.errors import UserError
 from apasi.plan.config import load_study
 from apasi.plan.experiments import ALL, DOWNLOADS, PAPER, target_names
@@ -98,6 +98,8 @@ class Launch:
         for name in COPIED:
             shutil.copytree(WORKFLOW / name, self.folder / name)
         shutil.copy(WORKFLOW / "Snakefile", self.folder)
+        if PROFILE.is_file():  # the working folder's comes first, as it does for Snakemake
+            shutil.copyfile(PROFILE, self.folder / PROFILE)
         digest = self.plan.digests.of_folder(self.folder, "**/*")
         code = {"commit": _commit(), "sha256": digest, "copy": str(self.folder)}
         write_json(

@@ -13,7 +13,7 @@ from apasi.plan.defaults import defaults_of
 from apasi.plan.validation import checked, refuse_repeated_keys
 from apasi.records.files import Record, link, read_json, read_text
 
-SITE_FILE = Path("slurm", "site.yaml")
+SITE_FILE, PROFILE = Path("slurm", "site.yaml"), Path("slurm", "config.yaml")
 MANUAL = "docs/cluster-reference.md"
 
 
