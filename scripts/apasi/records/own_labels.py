@@ -16,8 +16,8 @@ from apasi.records.names import NO_LETTER, names_in, tidy
 from apasi.records.tables import as_text
 
 PHOTO = (*IMAGE, "file_name", "filename", "file", "path", "photo", "image_name", "image_id")
-OBJECTS = ("objects", "object", "labels", "label", "classes", "class", "categories", "category")
-OBJECTS += ("class_name", "label_name", "category_name", "tags")
+_ONE = ("object", "label", "class", "category", "class_name", "label_name", "category_name")
+OBJECTS = ("objects", "labels", "classes", "categories", *_ONE, "tags")
 LARGEST_FILE = 2**30  # COCO's instances_train2017.json has 450 MB
 
 Parts = tuple[str, ...]  # of a path

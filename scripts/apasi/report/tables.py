@@ -105,7 +105,7 @@ def _model_labelled(target: Record, results: Results) -> dict[tuple[str, str], s
         if row
         for column in target["columns"]
     }
-    return {cell: folder for cell, folder in folders.items() if labels_of(folder, results)}
+    return {cell: at for cell, at in folders.items() if at and labels_of(at, results)}
 
 
 def _judges(target: Record, results: Results) -> list[str]:
