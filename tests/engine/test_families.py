@@ -112,18 +112,18 @@ def test_another_models_answer_follows_and_ends_as_its_template_has_it(other_fol
 @pytest.mark.parametrize(
     ("name", "counts"),
     [
-        ("llava-1.5-7b", [24 * 24] * 3),
+        ("llava-1.5-7b", [24 * 24] * 4),
         # The whole photo's tile, and then the rows of the grid that are not padding, each ended.
-        ("llava-1.6-7b", [576 + 36 * 49, 576 + 24 * 25, 576 + 48 * 49]),
+        ("llava-1.6-7b", [576 + 36 * 49, 576 + 24 * 25, 576 + 48 * 49, 576 + 38 * 49]),
         # One for each 28 by 28 pixels, between the limits.
-        ("qwen2-vl-7b", [23 * 17, 2 * 2, 35 * 35]),
+        ("qwen2-vl-7b", [23 * 17, 2 * 2, 35 * 35, 40 * 32]),
     ],
 )
 def test_a_real_photos_tokens_and_room_for_the_longest_answer(name, counts, tmp_path):
     network, processor = standins.build(standins.FULL_SIZE[name], None, torch.device("meta"))
     assert 7e9 < network.num_parameters() < 8.4e9
     vision = Vision(Model(network, processor))
-    sizes = (640, 480), (20, 20), (2048, 2048)
+    sizes = (640, 480), (20, 20), (2048, 2048), (1120, 896)
     photos = [saved(Image.new("RGB", size), tmp_path / f"{size[0]}.png") for size in sizes]
     assert [vision.pixels(photo)["input_ids"].shape[1] for photo in photos] == counts
     assert vision.most_tokens() == max(counts)

@@ -12,14 +12,12 @@ import transformers
 import oracles
 from apasi.bench.standins import WORDS
 from apasi.engine import adapters, forward
-from apasi.engine.device import Device
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision
 from apasi.errors import UserError
 from apasi.train import fast, setup
 from apasi.train.batches import draw_steps
 from apasi.train.execution import Execution
-from apasi.train.memory import fit_rows
 from apasi.train.pairs import Pairs
 
 # For tests of the loop, in which a family has no part.
@@ -275,42 +273,6 @@ def test_a_single_step_is_not_lost_to_the_warm_up(folder, photos, tmp_path):
     [step] = fast.train(tuned, pairs, settings, afresh(tmp_path, 4)).steps
     assert step["learning_rate"] == settings["lr"]
     assert all(weight.any() for weight in trained(tuned).values())
-
-
-@ON_TWO_FAMILIES
-@pytest.mark.parametrize(
-    ("device", "free", "micro_batch", "expected"),
-    [
-        (Device.GPU, 1e12, None, (8, False)),
-        (Device.GPU, 1e12, 3, (3, False)),
-        (Device.GPU, 1e6, None, (1, True)),
-        (Device.GPU, 1e6, 3, (3, True)),
-        (Device.OLD_GPU, 1e12, None, (2, False)),
-        (Device.OLD_GPU, 1e5, None, (1, True)),
-    ],
-)
-def test_a_small_gpu_gets_checkpointing(
-    folder, photos, device, free, micro_batch, expected, monkeypatch, tmp_path
-):
-    pairs, _ = prepared(folder, photos, SETTINGS)
-    pairs.model.device_kind = device
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free, free))
-    rows = fit_rows(pairs, Execution(tmp_path, micro_batch))
-    assert (rows, pairs.model.decoder.is_gradient_checkpointing) == expected
-
-
-def test_a_row_is_sized_for_a_large_photo(model_folders, photos, monkeypatch, tmp_path):
-    """The longest answers may come with the smallest photo."""
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2e7, 2e7))
-    model, rows = Model.load(model_folders["llava-next"]), []
-    model.device_kind = Device.GPU
-    for photo in (photos[2], photos[4]):
-        pairs = Pairs(Vision(model), records_of([photo]), [photo], 2048)
-        rows.append(
-            (len(pairs.forked([0])[0].picture["ids"]), fit_rows(pairs, Execution(tmp_path)))
-        )
-    assert rows[0][0] > rows[1][0]
-    assert 1 < rows[0][1] == rows[1][1] < 8
 
 
 def test_other_models_train_in_half_precision_and_reload_with_peft(other_folder, photos, tmp_path):

@@ -18,6 +18,8 @@ from apasi.engine.model import Model
 from apasi.engine.vision import Vision, save_pictures
 from apasi.records.files import Record
 
+Inputs = tuple[list[Request], list[int]]  # and the batch sizes that the peer tries
+PEER = "generate(), batch {}"
 QUESTIONS_A_PHOTO = 18  # as in POPE
 PROMPTS, PROMPT_WORDS = 11, 9  # as the paper has. Blind prompts share any common start.
 
@@ -49,11 +51,10 @@ def _ours(model: Model, requests: list[Request], scratch: Path | None) -> tuple[
     return rest.after(tower), rest
 
 
-def _compare(
-    subject: Subject, name: str, requests: list[Request], batches: list[int], stored: bool = False
-) -> list[Record]:
-    """With `stored`, ours is timed as the workflow runs it: the tower first, and then the rest."""
-    model = subject.load()
+def compare(subject: Subject, name: str) -> list[Record]:
+    # On a CPU, describing is timed as the workflow runs it: the tower first, and then the rest.
+    stored = name == "describe" and not subject.on_gpu
+    (requests, batches), model = INPUTS[name](subject), subject.load()
     model.end_ids = []
     _plain(model, [replace(requests[0], max_new_tokens=2)], 1)  # warms up
     tried = {batch: timed(partial(_plain, model, requests, batch)) for batch in batches}
@@ -65,7 +66,7 @@ def _compare(
         ours.append(_ours(model, requests, subject.scratch / name if stored else None))
 
     same = sum(a == b for a, b in zip(ours[0][0].value, peer[0].value, strict=True))
-    notes = {"against": f"generate(), batch {best}", "check": f"{same} of {len(requests)} equal"}
+    notes = {"against": PEER.format(best), "check": f"{same} of {len(requests)} equal"}
     agrees = same >= 0.95 * len(requests)  # a near-tie can fall either way, even in fp32
     labels = [name, f"{name}-again"][: 1 + stored]
     return [
@@ -76,18 +77,17 @@ def _compare(
     ]
 
 
-def describe(subject: Subject) -> list[Record]:
+def _describe(subject: Subject) -> Inputs:
     rng = Random(0)
     requests = [
         # LLaVA-1.5's descriptions average about 120 tokens.
         Request(PROMPT, photo, min(256, round(118 * rng.lognormvariate(0, 0.25))))
         for photo in subject.photos(subject.count(on_cpu=48, on_gpu=384))
     ]
-    batches = subject.peer_batches(on_cpu=[24, 48], on_gpu=[48, 96])
-    return _compare(subject, "describe", requests, batches, stored=not subject.on_gpu)
+    return requests, subject.peer_batches(on_cpu=[24, 48], on_gpu=[48, 96])
 
 
-def inject(subject: Subject) -> list[Record]:
+def _inject(subject: Subject) -> Inputs:
     rng = Random(0)
     prompts = [" ".join(rng.sample(PROMPT.split(), PROMPT_WORDS)) for _ in range(PROMPTS)]
     requests = [
@@ -99,15 +99,17 @@ def inject(subject: Subject) -> list[Record]:
         )
         for _ in range(subject.count(on_cpu=96, on_gpu=2048))
     ]
-    return _compare(subject, "inject", requests, [128, 256] if subject.on_gpu else [16, 48])
+    return requests, [128, 256] if subject.on_gpu else [16, 48]
 
 
-def questions(subject: Subject) -> list[Record]:
+def _questions(subject: Subject) -> Inputs:
     rng = Random(0)
     requests = [
         Request(f"is a {word} near? {PROMPT}", photo, 2)
         for photo in subject.photos(subject.count(on_cpu=2, on_gpu=64))
         for word in rng.sample(WORDS, QUESTIONS_A_PHOTO)  # equal ones would be computed once
     ]
-    batches = subject.peer_batches(on_cpu=[6, 18], on_gpu=[32, 64])
-    return _compare(subject, "questions", requests, batches)
+    return requests, subject.peer_batches(on_cpu=[6, 18], on_gpu=[32, 64])
+
+
+INPUTS = {"describe": _describe, "inject": _inject, "questions": _questions}

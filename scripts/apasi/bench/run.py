@@ -1,10 +1,11 @@
 """Runs the benchmarks that were asked for."""
 
 from pathlib import Path
-from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 
+from apasi.bench.generation import compare
 from apasi.bench.subject import Subject
+from apasi.bench.training import train
 from apasi.records.files import Record
 
 
@@ -12,11 +13,8 @@ def run_benchmarks(names: list[str], model: str | None, scale: float, rounds: in
     results = []
     with TemporaryDirectory() as scratch:
         for name in names:
-            # Imported one by one, since only `train` needs TRL.
-            module = "training" if name == "train" else "generation"
-            results += resolve_name(f"apasi.bench.{module}:{name}")(
-                Subject(model, scale, rounds, Path(scratch))
-            )
+            subject = Subject(model, scale, rounds, Path(scratch))
+            results += train(subject) if name == "train" else compare(subject, name)
     return results
 
 

@@ -17,6 +17,7 @@ from apasi.records.photos import Photo
 
 CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 GPU_SHAPE = "llava-1.5-7b"
+PHOTO_SIZE = (640, 480)
 PROMPT = "the old dog is near a small red table and a cat is on the chair"
 
 
@@ -60,7 +61,7 @@ class Subject:
         paths = [self.scratch / f"{number}.jpg" for number in range(count)]
         for number, path in enumerate(paths):
             noise = Image.frombytes("RGB", (80, 60), Random(number).randbytes(80 * 60 * 3))
-            noise.resize((640, 480)).save(path)
+            noise.resize(PHOTO_SIZE).save(path)
         return [Photo(path.stem, str(path), file_digest(path)) for path in paths]
 
     def result(self, name: str, figures: Record, agrees: bool, **more: str) -> Record:

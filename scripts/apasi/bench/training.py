@@ -10,10 +10,11 @@ from apasi.engine.vision import Vision, save_pictures
 from apasi.inject.choices import draw_sentences
 from apasi.records.files import Record
 from apasi.records.photos import Photo
-from apasi.train import fast, setup, stock
+from apasi.train import fast, setup
 from apasi.train.execution import Execution
 from apasi.train.pairs import Pairs
 
+PEER = "TRL, micro-batch {}"
 # Dropout is off on both sides, so that their losses can be compared.
 SHARED: Record = {
     "seed": 0,
@@ -28,7 +29,7 @@ ON_CPU: Record = SHARED | {"batch": 4, "lr": 3e-5, "rank": 16, "alpha": 32}
 ON_GPU: Record = SHARED | {"batch": 64, "lr": 4e-7, "rank": 128, "alpha": 256}
 
 
-def _pair(photo: Photo) -> Record:
+def pair_of(photo: Photo) -> Record:
     rng = Random(photo.id)
     chosen = [sentence(rng) for _ in range(rng.randint(4, 7))]
     replaced = draw_sentences(len(chosen), round(0.2 * len(chosen)), rng)
@@ -40,6 +41,8 @@ def _pair(photo: Photo) -> Record:
 def _train(
     subject: Subject, photos: list[Photo], settings: Record, peer_micro_batch: int | None
 ) -> Timed:
+    from apasi.train import stock  # counting needs no TRL
+
     model, scratch = subject.load(), Path(mkdtemp(dir=subject.scratch))
     tuned = setup.add_adapter(model, settings)
 
@@ -49,7 +52,7 @@ def _train(
         # As in the presets, features are stored on a CPU and computed anew on a GPU.
         if not (peer_micro_batch or model.on_gpu):
             save_pictures(photos, Vision(model).pictures(photos), scratch / "all.safetensors")
-        records = [_pair(photo) for photo in photos]
+        records = [pair_of(photo) for photo in photos]
         pairs = Pairs(Vision(model, scratch), records, photos, settings["max_length"])
         engine = stock if peer_micro_batch else fast
         outcome = engine.train(tuned, pairs, settings, Execution(scratch, peer_micro_batch))
@@ -58,10 +61,15 @@ def _train(
     return timed(losses)
 
 
-def train(subject: Subject) -> list[Record]:
+def inputs(subject: Subject) -> tuple[list[Photo], Record, list[int]]:
+    """The photos, the settings, and the micro-batches that the peer tries."""
     settings = ON_GPU if subject.on_gpu else ON_CPU
     photos = subject.photos(subject.count(on_cpu=4, on_gpu=128))
-    sizes = subject.peer_batches(on_cpu=[1, 2], on_gpu=[2, 4])
+    return photos, settings, subject.peer_batches(on_cpu=[1, 2], on_gpu=[2, 4])
+
+
+def train(subject: Subject) -> list[Record]:
+    photos, settings, sizes = inputs(subject)
     # A short epoch warms each side up, and finds the peer's best micro-batch.
     trial = photos[: 16 if subject.on_gpu else 2], settings | {"epochs": 1}
     for size in (None, *sizes) if subject.on_gpu else (None,):
@@ -73,6 +81,6 @@ def train(subject: Subject) -> list[Record]:
         ours.append(_train(subject, photos, settings, None))
         peer.append(_train(subject, photos, settings, best))
     gap = max(abs(a - b) for a, b in zip(ours[0].value, peer[0].value, strict=True))
-    notes = {"against": f"TRL, micro-batch {best}", "check": f"losses within {gap:.1e}"}
+    notes = {"against": PEER.format(best), "check": f"losses within {gap:.1e}"}
     figures = compared(len(photos) * settings["epochs"], ours, peer)
     return [subject.result("train", figures, gap < 1e-3, unit="pairs/s", **notes)]

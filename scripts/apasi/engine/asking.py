@@ -53,6 +53,11 @@ class Draft:
     def answer(self) -> Answer:
         return Answer(self.new, self._text(), self.new[-1] in self.model.end_ids)
 
+    def forget(self) -> None:
+        """What was written: a job holds all its drafts until the last has ended."""
+        self.new = []
+        vars(self).pop("lots", None)
+
     def _text(self) -> str:
         # Decoded alone, the first new token can lose the space before it.
         before = self.start[-CONTEXT_TOKENS:]

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
+from torch.nn.attention.flex_attention import BlockMask, flex_attention
 from transformers import AttentionInterface
 
 from apasi.engine.model import Model
-from apasi.engine.trees import Row
+from apasi.engine.trees import GPU_BLOCK, Row
 
 TREE_ATTENTION = "apasi_tree"
 Keeper = Callable[[int, Tensor, Tensor], None]  # is handed each layer's keys and values
@@ -31,9 +31,28 @@ def tree_mask(row: Row, as_blocks: bool) -> BlockMask | Tensor:
         return (k <= q) & (q < end[k])
 
     if as_blocks:
-        return create_block_mask(sees, 1, None, cells, cells, device=end.device)
+        return BlockMask.from_kv_blocks(
+            *_blocks(end), BLOCK_SIZE=GPU_BLOCK, mask_mod=sees, seq_lengths=(cells, cells)
+        )
     every = torch.arange(cells, device=end.device)
     return sees(0, 0, every[:, None], every)[None, None]
+
+
+def _blocks(end: Tensor) -> list[Tensor]:
+    """The key blocks that each query block sees in part, and those that it sees whole.
+
+    `create_block_mask` finds the same from every pair of cells: gigabytes, in a long row.
+    """
+    ends = end.view(-1, GPU_BLOCK)
+    starts = torch.arange(0, len(end), GPU_BLOCK, device=end.device)
+    queries = starts[:, None]
+    seen = (starts <= queries) & (queries < ends.amax(1))
+    whole = (starts < queries) & (queries + GPU_BLOCK <= ends.amin(1))
+    listed = []
+    for chosen in (seen & ~whole, whole):
+        marks = chosen[None, None].int()
+        listed += [marks.sum(-1).int(), marks.argsort(dim=-1, descending=True, stable=True).int()]
+    return listed
 
 
 def attend(
@@ -41,6 +60,10 @@ def attend(
 ) -> Tensor:
     grouped = query.shape[1] != key.shape[1]
     if isinstance(mask, Tensor):
+        if grouped and query.is_cuda:
+            # CUDA's only kernel for grouped heads under a mask keeps every head's whole scores.
+            times, grouped = query.shape[1] // key.shape[1], False
+            key, value = key.repeat_interleave(times, 1), value.repeat_interleave(times, 1)
         return F.scaled_dot_product_attention(
             query, key, value, mask, scale=scale, enable_gqa=grouped
         )
@@ -85,7 +108,7 @@ def row_states(model: Model, row: Row, keeper: Keeper | None = None) -> Tensor:
         embeds = embeds.masked_scatter(is_image[:, None], seen)
     with attention(model, TREE_ATTENTION):
         return model.decoder(
-            inputs_embeds=embeds[None],
+            inputs_embeds=embeds[None].clone(),  # for a view, the first layer is compiled apart
             position_ids=row.position[:, None].squeeze(0),
             attention_mask=tree_mask(row, as_blocks=model.compiles),
             use_cache=False,

@@ -3,26 +3,25 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, islice
+from os.path import commonprefix
 
 import torch
 
 from apasi.engine import plain, selfcheck
 from apasi.engine.asking import Answer, Draft, Request
+from apasi.engine.capacity import Capacity
 from apasi.engine.decoding import Decoding
-from apasi.engine.device import Device
 from apasi.engine.families.base import Picture
 from apasi.engine.linears import PackedLinears
 from apasi.engine.model import Model
-from apasi.engine.slots import Prefilled, Slots, slots_that_fit
-from apasi.engine.trees import GPU_BLOCK, Row, pack, shared_tree
+from apasi.engine.slots import Prefilled, Slots
+from apasi.engine.trees import Row, pack, shared_tree
 from apasi.engine.vision import Vision
 from apasi.progress import Progress
 
-# A dense mask computes the masked part of a row too, so its rows are short.
-ROW_TOKENS = {Device.CPU: 512, Device.OLD_GPU: 2048, Device.GPU: 8192}
 TREE_TOKENS = 8192  # of text. A photo with more questions than that starts another tree.
-SPARE_TOKENS = 32  # lets later prompts be a little longer than the first without a new cache
 REFILLS_A_CACHE = 16  # a refill waits until this share of the slots is free, to fill its row
 
 
@@ -39,11 +38,19 @@ class _Group:
         return max(map(len, self.prompts))
 
     @property
+    def cells(self) -> int:
+        """At most: branches that start alike share more."""
+        trunk = len(commonprefix(self.prompts))  # noqa: RUF071 (these are not paths)
+        return trunk + sum(len(ids) - trunk for ids in self.prompts)
+
+    @property
     def room(self) -> int:
         return self.longest + max(draft.request.max_new_tokens for draft in self.drafts)
 
 
 class Generator:
+    slots_kind = Slots
+
     def __init__(
         self, model: Model, vision: Vision, slots: int | None = None, **decoding: float
     ) -> None:
@@ -52,6 +59,10 @@ class Generator:
         self.linears = PackedLinears(model)  # kept when a larger cache replaces the slots
         self.slots: Slots | None = None
         self.check_first = model.on_gpu
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        return Capacity(self.vision, self.most_slots, TREE_TOKENS)
 
     def answer(self, requests: list[Request], label: str = "generate") -> list[Answer]:
         """In the order of the requests, whose order and company change no answer."""
@@ -69,8 +80,10 @@ class Generator:
             ended = plain.written(self.model, drafts, self.most_slots, self.decoding)
         for draft in progress.over(ended):
             yield draft.number, draft.answer()
+            draft.forget()
 
     def _written(self, drafts: list[Draft], progress: Progress) -> Iterator[Draft]:
+        self.capacity.expect(drafts)
         coming = self._groups(drafts)
         waiting = deque(islice(coming, 1))
         longest = max((draft.request.max_new_tokens for draft in drafts), default=0)
@@ -95,7 +108,7 @@ class Generator:
                 if picture is None or request.image_last:  # no image is in the common start
                     yield _Group(picture, [draft], [ids])
                     continue
-                if tokens > TREE_TOKENS:
+                if tokens > self.capacity.tree_tokens:
                     yield shared
                     shared, tokens = _Group(picture, [], []), 0
                 shared.drafts.append(draft)
@@ -107,9 +120,9 @@ class Generator:
     def _make_room(self, tokens: int, answers: int) -> None:
         if self.slots is None or self.slots.room < tokens:
             self.slots = None  # frees its memory before that is measured
-            room = -(-(tokens + SPARE_TOKENS) // GPU_BLOCK) * GPU_BLOCK
-            count = min(answers, self.most_slots or slots_that_fit(self.model, room))
-            self.slots = Slots(self.model, count, room, self.decoding, self.linears)
+            room = self.capacity.room_for(tokens)
+            count = min(answers, self.capacity.slots_of(room))
+            self.slots = self.slots_kind(self.model, count, room, self.decoding, self.linears)
 
     def _run(
         self, waiting: deque[_Group], coming: Iterator[_Group], progress: Progress
@@ -127,9 +140,9 @@ class Generator:
 
         def take_row(free: int) -> list[_Group]:
             groups: list[_Group] = []
-            budget = ROW_TOKENS[self.model.device_kind]
+            budget = self.capacity.row_tokens
             while next_fits() and free > 0:
-                budget -= waiting[0].longest
+                budget -= waiting[0].cells
                 if groups and budget < 0:
                     break
                 groups.append(waiting.popleft())

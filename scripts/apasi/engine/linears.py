@@ -20,7 +20,7 @@ class PackedLinears:
         layers = [layer for layer in model.network.modules() if type(layer) is nn.Linear]
         self.layers = [layer for layer in layers if not layer.weight.requires_grad]
         fits = sum(layer.weight.nbytes for layer in self.layers) <= MOST_BYTES
-        is_plain_cpu = model.device.type == "cpu" and model.dtype == torch.float32
+        is_plain_cpu = not model.on_gpu and model.dtype == torch.float32
         if not (fits and is_plain_cpu and torch.backends.mkldnn.is_available()):
             self.layers = []
         self.packed: dict[nn.Linear, Tensor] = {}

@@ -1,5 +1,7 @@
 """A loaded model: its network, its processor and its text as tokens."""
 
+import gc
+import math
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -60,6 +62,14 @@ class Model:
     def compiles(self) -> bool:
         return self.device_kind == Device.GPU
 
+    def free_bytes(self) -> float:
+        """Of the GPU."""
+        if self.device.type != "cuda":
+            return math.inf
+        gc.collect()
+        torch.cuda.empty_cache()
+        return torch.cuda.mem_get_info()[0]
+
     @classmethod
     def load(
         cls,
@@ -85,6 +95,11 @@ class Model:
                 trust_remote_code=False,
             )
             model = cls(network, processor)
+        except torch.OutOfMemoryError as error:
+            raise UserError(
+                f"This GPU is too small for the weights in {(weights or folder).resolve()} in "
+                f"{precision}. Use a larger GPU, a smaller `model` or a 16-bit `precision`."
+            ) from error
         except (ImportError, OSError, SafetensorError, ValueError) as error:
             raise UserError(
                 f"Cannot load the model in {(weights or folder).resolve()}: {error}\n"
@@ -128,11 +143,19 @@ class Model:
             ids[marker : marker + 1] = picture["ids"].tolist()
         return ids
 
+    def text_tokens(self, prompt: str, with_image: bool = True, image_last: bool = False) -> int:
+        """A prompt's length, less its photo."""
+        nothing = {"ids": torch.empty(0)} if with_image else None
+        return len(self.prompt_ids(prompt, nothing, image_last))
+
     def answer_ids(self, text: str, finished: bool) -> list[int]:
         """An answer, or its start, as it follows a prompt. Only a finished one has an end token."""
-        text = self.family.answer_space + text
-        ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
-        return ids + self.end_ids[:finished]
+        return self.unfinished_ids([text])[0] + self.end_ids[:finished]
+
+    def unfinished_ids(self, texts: list[str]) -> list[list[int]]:
+        """Of many answers at once, which uses every core."""
+        texts = [self.family.answer_space + text for text in texts]
+        return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True).input_ids
 
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(

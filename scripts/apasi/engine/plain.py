@@ -14,6 +14,8 @@ from apasi.engine.asking import Draft, Request
 from apasi.engine.decoding import Decoding, sampled
 from apasi.engine.forward import logps_of
 from apasi.engine.model import Model
+from apasi.errors import UserError
+from apasi.progress import log
 
 BATCH = 8
 # A processor's outputs that have one entry a token, with the entry for a token of text.
@@ -63,10 +65,27 @@ def written(
     size = batch or BATCH
     order = sorted(drafts, key=lambda draft: (draft.request.photo is None, len(draft.start)))
     for _, alike in groupby(order, lambda draft: draft.request.photo is None):
-        group = list(alike)
-        for first in range(0, len(group), size):
-            _write(model, part := group[first : first + size], decoding)
-            yield from part
+        group, first = list(alike), 0
+        while part := group[first : first + size]:
+            try:
+                _write(model, part, decoding)
+            except torch.OutOfMemoryError as error:  # of an unknown family, only trying tells
+                size = _halved(part, error)
+            else:
+                first += len(part)
+                yield from part
+
+
+def _halved(batch: list[Draft], error: Exception) -> int:
+    if len(batch) == 1:
+        raise UserError(
+            "This GPU is too small to write even one answer at a time. Use a larger GPU, a smaller "
+            "`model`, or `processor` options that make a photo smaller."
+        ) from error
+    log.warning("The GPU cannot hold %d answers at once, so it takes half as many.", len(batch))
+    for draft in batch:
+        draft.forget()
+    return len(batch) // 2
 
 
 def _write(model: Model, drafts: list[Draft], decoding: Decoding) -> None:

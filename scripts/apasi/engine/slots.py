@@ -18,24 +18,11 @@ from apasi.engine.trees import GPU_BLOCK, Row
 
 SLOT_ATTENTION = "apasi_slots"
 KEY_BLOCK = 64
-# More slots than this gain little on either device.
-CPU_SLOTS, GPU_SLOTS = 96, 256
-CPU_CACHE_BYTES = 2 * 2**30
-GPU_WORKING_BYTES = 4 * 2**30  # left free for the tower, a prefill row and the logits
 
 
-def _cache_shape(model: Model, count: int, room: int) -> tuple[int, ...]:
+def cache_shape(model: Model, count: int, room: int) -> tuple[int, ...]:
     layers, heads = model.decoder.layers, model.decoder.config.num_key_value_heads
     return len(layers), 2, count, heads, room, layers[0].self_attn.head_dim
-
-
-def slots_that_fit(model: Model, room: int) -> int:
-    slot_bytes = torch.Size(_cache_shape(model, 1, room)).numel() * model.dtype.itemsize
-    if not model.on_gpu:
-        return max(1, min(CPU_SLOTS, CPU_CACHE_BYTES // slot_bytes))
-    torch.cuda.empty_cache()
-    free = torch.cuda.mem_get_info()[0] - GPU_WORKING_BYTES
-    return max(1, min(GPU_SLOTS, free // slot_bytes - 1))  # a `Prefilled` is about one slot's size
 
 
 @dataclass(frozen=True)
@@ -62,7 +49,7 @@ class Slots:
         def zeros(*shape: int, dtype: torch.dtype = torch.long) -> Tensor:
             return torch.zeros(shape, dtype=dtype, device=model.device)
 
-        self.cache = zeros(*_cache_shape(model, count, room), dtype=model.dtype)
+        self.cache = zeros(*cache_shape(model, count, room), dtype=model.dtype)
         self.state = zeros(count, model.decoder.config.hidden_size, dtype=model.dtype)
         self.token = zeros(count)
         self.index = zeros(count)  # where the token's key goes; 0 marks a free slot

@@ -1,8 +1,7 @@
 """Examples as packed trees: a photo is the trunk, and questions, answers and claims branch off."""
 
-import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from apasi.engine import plain
 from apasi.engine.asking import Request
 from apasi.engine.forward import token_logits
+from apasi.engine.memory import Size
 from apasi.engine.trees import Row, pack, shared_tree
 from apasi.engine.vision import Vision
 from apasi.gvf.scored import Scored, claims_of
@@ -21,8 +21,6 @@ Asked = Sequence[tuple[int, Scored]]  # each with the number of its example
 
 
 class Examples:
-    max_length = sys.maxsize  # the triples' own limits bound it
-
     def __init__(self, vision: Vision, records: list[Record], photos: list[Photo]) -> None:
         self.model, self.vision, self.records = vision.model, vision, records
         by_id = {photo.id: photo for photo in photos}
@@ -32,11 +30,14 @@ class Examples:
     def request(self, number: int) -> Request:
         return Request(self.records[number]["prompt"], self.photos[number], max_new_tokens=0)
 
-    def longest(self) -> Row:
-        number = max(range(len(self.records)), key=lambda n: len(str(self.records[n])))
-        claims = claims_of(self.model, self.records[number])
-        values = [value for claim in claims for value in claim.values]
-        return self.row([(number, one) for one in (self.answers[number], *values)])
+    def sizes(self) -> Iterator[Size]:
+        """Of each example's tree, if it came with the largest photo and shared it with none."""
+        for record, answer in zip(self.records, self.answers, strict=True):
+            values = [value for claim in claims_of(self.model, record) for value in claim.values]
+            # Each distinct start of a sequence predicts a token.
+            starts = {tuple(one.ids[:n]) for one in (answer, *values) for n in range(len(one.ids))}
+            prompt = self.vision.most_tokens() + self.model.text_tokens(record["prompt"])
+            yield Size(prompt + len(starts) - 1, len(starts))
 
     def row(self, asked: Asked, trains_tower: bool = False) -> Row:
         """Its targets are the scored tokens, in the order in which they were asked for."""

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from apasi.engine import adapters
 from apasi.engine.forward import TREE_ATTENTION, attention
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision
+from apasi.errors import UserError
 from apasi.gvf.rows import Examples
 from apasi.gvf.training import draw_steps, make_trainer
 from apasi.plan.models import trained_part, trains_all
@@ -30,7 +32,7 @@ def finetune(spec: Spec) -> None:
     steps = draw_steps(
         records, settings, read_json(matched)["examples"] if matched else len(records)
     )
-    tuned = setup.unfreeze(model, execution) if is_whole else setup.add_adapter(model, settings)
+    tuned = _unfrozen(model, execution) if is_whole else setup.add_adapter(model, settings)
     # Held throughout, because checkpointed layers run again in the backward pass.
     with attention(model, TREE_ATTENTION) if model.is_fast else nullcontext():
         trainer = make_trainer(tuned, examples, steps, settings, execution)
@@ -43,6 +45,16 @@ def finetune(spec: Spec) -> None:
             _save_whole(folder, model, outcome.weights)
         else:
             adapters.save(folder, tuned, outcome.weights, None, spec.hints["model"])
+
+
+def _unfrozen(model: Model, execution: Execution) -> Any:
+    try:
+        return setup.unfreeze(model, execution)
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            "This GPU is too small to hold every weight in fp32. Set `execution.zero: 3` and "
+            "`execution.offload: true`, or `finetune.weights: lora`."
+        ) from error
 
 
 def _save_whole(folder: Path, model: Model, trained: dict[str, Tensor]) -> None:

@@ -23,6 +23,7 @@ def store_features(spec: Spec, shard: int, shards: int) -> list[Record]:
     }
     missing = {path: part for path, part in files.items() if not path.exists()}
     vision = Vision(Model.of_spec(spec))
+    vision.require("the vision tower")
     progress = Progress("vision", sum(map(len, missing.values())), "photo")
     for path, part in missing.items():
         save_pictures(part, progress.over(vision.pictures(part)), path)

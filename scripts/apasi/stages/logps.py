@@ -21,6 +21,7 @@ def pair_logps(spec: Spec, shard: int, shards: int) -> list[Record]:
     def computed(missing: list[int]) -> Iterator[tuple[int, Record]]:
         vision = Vision(Model.of_spec(spec), spec.optional_path("features"))
         pairs = Pairs(vision, records, read_photos(spec.path("photos")), max_length=sys.maxsize)
+        vision.require("the longest pair", pairs.sizes(forked=False))
         progress = Progress("logps", len(missing), "pair")
         for index, logps in enumerate(progress.over(pairs.whole_logps(missing))):
             yield index, dict(zip(SIDES, logps.tolist(), strict=True))

@@ -9,6 +9,7 @@ from torch import Tensor
 from apasi.engine import plain
 from apasi.engine.asking import Request
 from apasi.engine.forward import token_logits
+from apasi.engine.memory import Size
 from apasi.engine.model import Model
 from apasi.engine.trees import Tree, pack
 from apasi.engine.vision import Vision
@@ -25,9 +26,11 @@ def distances(spec: Spec, shard: int, shards: int) -> list[Record]:
 
     def computed(missing: list[int]) -> Iterator[tuple[int, list[float]]]:
         vision = Vision(Model.of_spec(spec), spec.optional_path("features"))
-        for index, place in enumerate(Progress("pdm", len(missing), "answer").over(missing)):
-            answer = answers[place]
-            yield index, hellinger(*_logits(vision, answer, photos[answer["id"]])).tolist()
+        left = [answers[place] for place in missing]
+        vision.require("the longest answer", (_size(vision, answer) for answer in left))
+        logits = _logits(vision, left, [photos[answer["id"]] for answer in left])
+        for index, both in enumerate(Progress("pdm", len(left), "answer").over(logits)):
+            yield index, hellinger(*both).tolist()
 
     ids = [answer["id"] for answer in answers]
     found = resumed(spec.work, ids, computed)
@@ -40,13 +43,22 @@ def hellinger(first: Tensor, second: Tensor) -> Tensor:
     return gap.norm(dim=-1) / math.sqrt(2)
 
 
+def _size(vision: Vision, answer: Record) -> Size:
+    scored = len(vision.model.answer_ids(answer["text"], answer["finished"]))
+    text = vision.model.text_tokens(answer["prompt"]) + scored
+    return Size(vision.most_tokens() + 2 * text, 2 * scored)
+
+
 @torch.no_grad()
-def _logits(vision: Vision, answer: Record, photo: Photo) -> list[Tensor]:
-    """With the image, and without it."""
-    model, prompt = vision.model, answer["prompt"]
-    ids = model.answer_ids(answer["text"], answer["finished"])
-    if not model.is_fast:
-        return [plain.logits(model, Request(prompt, seen, 0), ids) for seen in (photo, None)]
-    [picture] = vision.pictures([photo])
-    trees = [Tree(model.prompt_ids(prompt, seen), [ids], seen) for seen in (picture, None)]
-    return list(token_logits(model, pack(model, trees)).tensor_split(2))
+def _logits(vision: Vision, answers: list[Record], photos: list[Photo]) -> Iterator[list[Tensor]]:
+    """Each answer's with the image, and without it."""
+    model, pictures = vision.model, vision.pictures(photos)
+    for answer, photo in zip(answers, photos, strict=True):
+        prompt, ids = answer["prompt"], model.answer_ids(answer["text"], answer["finished"])
+        if not model.is_fast:
+            yield [plain.logits(model, Request(prompt, seen, 0), ids) for seen in (photo, None)]
+            continue
+        trees = [Tree(model.prompt_ids(prompt, one), [ids], one) for one in (next(pictures), None)]
+        with vision.linears.used():
+            logits = token_logits(model, pack(model, trees))
+        yield list(logits.tensor_split(2))

@@ -78,11 +78,15 @@ def train(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> O
         return trainer.loop.run(trainer)
 
 
+def reference_rows(rows: list[Record], settings: Record) -> list[Record]:
+    """The first epoch's own, so that its first loss is ln 2 in any precision."""
+    return [row for row in rows[: len(rows) // settings["epochs"]] if row["weight"]]
+
+
 @torch.no_grad()
 def _reference(margins: Margins, pairs: Pairs, loop: Loop) -> Tensor:
-    """The first epoch's own rows are used, so that its first loss is ln 2 in any precision."""
-    first_epoch = loop.rows[: len(loop.rows) // loop.settings["epochs"]]
-    rows = [row["numbers"] for row in first_epoch if row["weight"]][ranks.rank() :: ranks.count()]
+    own = reference_rows(loop.rows, loop.settings)[ranks.rank() :: ranks.count()]
+    rows = [row["numbers"] for row in own]
     numbers = [number for row in rows for number in row]
 
     def computed(missing: list[int]) -> Iterator[tuple[int, float]]:

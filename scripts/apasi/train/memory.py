@@ -1,66 +1,108 @@
 """How many pairs or examples go in a row, and whether layers are checkpointed."""
 
+from collections.abc import Iterable
+from heapq import nlargest
 from typing import Protocol
 
 import torch
 
+from apasi.engine.memory import Size, Widths, padded, pass_bytes, too_small, with_margin
 from apasi.engine.model import Model
-from apasi.engine.trees import Row
 from apasi.engine.vision import Vision
+from apasi.progress import log
 from apasi.train import ranks
 from apasi.train.execution import Execution
 from apasi.train.setup import trained_weights
 
 # A dense mask computes the masked part of a row too, so its rows are short.
 DENSE_PAIRS_A_ROW, BLOCK_PAIRS_A_ROW = 2, 8
-# Numbers that a layer keeps for the backward pass, for each token and unit of width. This is with
-# LoRA dropout, going by LLaVA-1.5-7B's peak memory on an H200.
-ACTIVATIONS = 28
-UNCOMPILED = 2  # a guess at how many times more an eager layer keeps, on the safe side
-LOGIT_BYTES = 10  # the logits, their fp32 copy and its softmax
+# What a layer keeps for the backward pass, by whether it is compiled and has LoRA dropout. Compiled
+# layers are fitted to LLaVA-1.5-7B's peaks on an H200, and eager ones to what autograd saves.
+KEPT = {
+    (True, False): Widths(hidden=9, mlp=3),
+    (True, True): Widths(hidden=14, mlp=4),
+    (False, False): Widths(hidden=17, mlp=4),
+    (False, True): Widths(hidden=29, mlp=6),
+}
+LAYER_INPUT = Widths(hidden=1, mlp=0)  # all that a checkpointed layer keeps
 STATE_BYTES = 12  # a trained weight's gradient and Adam's two moments
 COPY_BYTES = 4  # DDP's second copy of its gradient, or ZeRO's of the weight
+ROUNDED_BYTES = 2  # autocast's copy of the weight
+GATHERED_LAYERS = 8  # ZeRO-3's whole weights and unsent gradients, as layers' weights
 
 
 class Samples(Protocol):
     vision: Vision
-    max_length: int
 
-    def longest(self) -> Row:
-        """Of the one with the most text."""
+    def sizes(self) -> Iterable[Size]:
+        """Of each one's tree, if it came with the largest photo."""
 
 
 def fit_rows(samples: Samples, execution: Execution) -> int:
     """Samples in a row. Turns checkpointing on if a GPU cannot hold the row otherwise."""
-    model, micro_batch = samples.vision.model, execution.micro_batch
+    vision, model, asked = samples.vision, samples.vision.model, execution.micro_batch
     if not model.on_gpu:
-        return micro_batch or DENSE_PAIRS_A_ROW
-    config = model.decoder.config
-    largest = samples.longest()
-    # The longest text may come with a small photo, where photos differ in their number of tokens.
-    image = min(samples.vision.most_tokens(), samples.max_length)
-    tokens = len(largest.ids) - len(largest.pictures[0]["ids"]) + image
-    free = 0.9 * (ranks.least(torch.cuda.mem_get_info()[0]) - _bytes_to_come(model, execution))
-    activations = ACTIVATIONS * (1 if execution.compiles(model) else UNCOMPILED)
+        return asked or DENSE_PAIRS_A_ROW
+    sizes, free = list(samples.sizes()), ranks.least(model.free_bytes())
+    counts = range(1, 1 + (asked or (BLOCK_PAIRS_A_ROW if model.compiles else DENSE_PAIRS_A_ROW)))
+    cells = nlargest(counts[-1], (size.cells for size in sizes))
+    scored = nlargest(counts[-1], (size.scored for size in sizes))
+    to_come = bytes_to_come(model, execution)
+    trains_all = model.decoder.embed_tokens.weight.requires_grad
 
-    def fitting(kept: int) -> int:
-        layers = tokens * config.hidden_size * kept * model.dtype.itemsize
-        return int(free // (layers + len(largest.target) * config.vocab_size * LOGIT_BYTES))
+    def needed(count: int, checkpointed: bool) -> float:
+        """If the largest samples all meet in one row."""
+        row = Size(sum(cells[:count]), sum(scored[:count]))
+        layers = row_bytes(model, row, execution, checkpointed)
+        if trains_all:
+            working = layers + count * vision.trained_bytes()
+        else:
+            working = max(layers, vision.most_bytes())
+        # The self-check and the reference pass come before ZeRO-3 takes any weight off.
+        before = with_margin(pass_bytes(model, row))
+        return max(before, to_come + with_margin(working))
 
-    most = fitting(config.num_hidden_layers * activations)
-    if most < (micro_batch or 1):
+    checkpointed = trains_all  # `unfreeze` has seen to that
+    if not checkpointed and needed(asked or 1, checkpointed) > free:
         model.decoder.gradient_checkpointing_enable({"use_reentrant": False})
-        most = fitting(config.num_hidden_layers + 2 * activations)
-    return micro_batch or max(
-        1, min(most, BLOCK_PAIRS_A_ROW if model.compiles else DENSE_PAIRS_A_ROW)
+        checkpointed = True
+    most = max((count for count in counts if needed(count, checkpointed) <= free), default=0)
+    if asked and most < asked:
+        log.warning("`execution.micro_batch` is %d, but only %d are sure to fit.", asked, most)
+    elif not most:
+        raise too_small(
+            f"training on the longest sample, of {cells[0]} tokens,",
+            needed(1, checkpointed),
+            free,
+            "set `execution.zero: 3` and `execution.offload: true`",
+            *model.fast.smaller_photos,
+            "set `execution.micro_batch: 1` to try anyway",
+        )
+    log.info(
+        "Rows of up to %d, %s checkpointing.", asked or most, "with" + "out" * (not checkpointed)
     )
+    return asked or most
 
 
-def _bytes_to_come(model: Model, execution: Execution) -> float:
+def row_bytes(model: Model, row: Size, execution: Execution, checkpointed: bool) -> int:
+    """At the peak of a row's forward and backward pass."""
+    parts, layers = model.decoder.modules(), len(model.decoder.layers)
+    drops = any(isinstance(part, torch.nn.Dropout) and part.p > 0 for part in parts)
+    kept = padded(row.cells) * KEPT[execution.compiles(model), drops].bytes_a_cell(model)
+    if not model.compiles:
+        kept += row.cells**2 * model.dtype.itemsize  # each layer's own copy of the dense mask
+    inputs = layers * padded(row.cells) * LAYER_INPUT.bytes_a_cell(model)
+    return pass_bytes(model, row) + (inputs + kept if checkpointed else layers * kept)
+
+
+def bytes_to_come(model: Model, execution: Execution) -> float:
     """What training adds to a GPU that holds the model, less what ZeRO-3 takes off it."""
     trained = sum(weight.numel() for weight in trained_weights(model.network).values())
     if not execution.zero:
-        return trained * (STATE_BYTES + COPY_BYTES * (ranks.count() > 1))
+        return trained * (STATE_BYTES + ROUNDED_BYTES + COPY_BYTES * (ranks.count() > 1))
     share = 0 if execution.offload else 1 / ranks.count()
-    sharded = sum(weight.nbytes for weight in model.decoder.parameters()) * (execution.zero == 3)
-    return trained * (STATE_BYTES + COPY_BYTES) * share - sharded * (1 - share)
+    state = trained * (STATE_BYTES + COPY_BYTES) * share
+    if execution.zero < 3:
+        return state
+    whole = sum(weight.nbytes for weight in model.decoder.parameters())
+    return state - whole * (1 - share) + whole * min(1, GATHERED_LAYERS / len(model.decoder.layers))

@@ -1,6 +1,7 @@
 """Preference pairs as packed trees."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from os.path import commonprefix
 
 import torch
@@ -8,6 +9,7 @@ import torch
 from apasi.engine import plain
 from apasi.engine.asking import Request
 from apasi.engine.forward import branch_logps
+from apasi.engine.memory import Size
 from apasi.engine.model import Model
 from apasi.engine.trees import Row, Tree, pack, shared_tree
 from apasi.engine.vision import Vision
@@ -16,6 +18,7 @@ from apasi.records.files import Record
 from apasi.records.photos import Photo
 
 SIDES = ("chosen", "rejected")
+TOKENISED_AT_ONCE = 1024
 
 
 class Pairs:
@@ -51,12 +54,13 @@ class Pairs:
 
     def trees(self, numbers: Sequence[int]) -> list[Tree]:
         """The prompt as trunk, and the two whole answers as branches."""
-        trees = []
+        return list(self._trees(numbers))
+
+    def _trees(self, numbers: Sequence[int]) -> Iterator[Tree]:
         pictures = self.vision.pictures(self.photos[number] for number in numbers)
         for number, picture in zip(numbers, pictures, strict=True):
             prompt = self.model.prompt_ids(self.records[number]["prompt"], picture)
-            trees.append(Tree(prompt, self.answers(number, len(prompt)), picture))
-        return trees
+            yield Tree(prompt, self.answers(number, len(prompt)), picture)
 
     def forked(self, numbers: Sequence[int]) -> list[Tree]:
         """The answers' common start joins the trunk, since it cancels in their margin."""
@@ -68,21 +72,26 @@ class Pairs:
     def row(self, numbers: Sequence[int]) -> Row:
         return pack(self.model, self.forked(numbers))
 
-    def longest(self) -> Row:
-        return self.row([max(range(len(self)), key=lambda n: _tree_size(self.records[n]))])
+    def sizes(self, forked: bool = True) -> Iterator[Size]:
+        """Of each pair's tree, if it came with the largest photo."""
+        model, limit = self.model, self.max_length
+        photo, text_tokens = min(self.vision.most_tokens(), limit), cache(model.text_tokens)
+        for first in range(0, len(self), TOKENISED_AT_ONCE):
+            records = self.records[first : first + TOKENISED_AT_ONCE]
+            sides = [model.unfinished_ids([record[side] for record in records]) for side in SIDES]
+            for record, *both in zip(records, *sides, strict=True):
+                both = [(ids + model.end_ids[: record["finished"]])[:limit] for ids in both]
+                common = len(commonprefix(both)) * forked  # noqa: RUF071 (these are not paths)
+                scored = sum(map(len, both)) - 2 * common
+                yield Size(photo + text_tokens(record["prompt"]) + common + scored, scored)
 
     @torch.no_grad()
     def whole_logps(self, numbers: Sequence[int]) -> Iterator[torch.Tensor]:
         """Of both sides of each pair, with the start that a margin leaves out."""
+        if self.model.is_fast:
+            for tree in self._trees(numbers):
+                yield branch_logps(self.model, pack(self.model, [tree]))
+            return
         for number in numbers:
-            if self.model.is_fast:
-                yield branch_logps(self.model, pack(self.model, self.trees([number])))
-            else:
-                request, answers = self.request(number), self.plain_answers(number)
-                yield torch.stack([plain.logps(self.model, request, ids).sum() for ids in answers])
-
-
-def _tree_size(pair: Record) -> int:
-    """In characters."""
-    sides = [pair[side] for side in SIDES]
-    return sum(map(len, sides)) - len(commonprefix(sides))  # noqa: RUF071 (these are not paths)
+            request, answers = self.request(number), self.plain_answers(number)
+            yield torch.stack([plain.logps(self.model, request, ids).sum() for ids in answers])

@@ -52,6 +52,17 @@ class FastFamily(Family, ABC):
     """The fast engine also runs the two halves of the vision path apart."""
 
     projector: str
+    smaller_photos: tuple[str, ...] = ()  # how a user makes a photo take less memory
+
+    def largest_photo(self) -> tuple[int, int]:
+        """The width and height of one that takes the most tokens."""
+        return 2048, 2048
+
+    def tower_shape(self, item: dict[str, Tensor]) -> tuple[int, int]:
+        """The tower's layers, and the numbers that one of them is given for this photo."""
+        config = self.network.config.vision_config
+        patches = item["pixel_values"].numel() // (config.num_channels * config.patch_size**2)
+        return config.num_hidden_layers, patches * config.hidden_size
 
     @abstractmethod
     def look(self, batch: list[dict[str, Tensor]]) -> list[Picture]:

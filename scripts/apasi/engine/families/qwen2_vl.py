@@ -1,5 +1,6 @@
 """Qwen2-VL: a photo at its own resolution, with positions in time, height and width."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ from apasi.engine.families.base import FastFamily, Picture
 from apasi.errors import UserError
 
 AXES = 3
+MOST_ASPECT = 200  # the processor refuses a thinner photo
 
 
 class Qwen2VL(FastFamily):
     projector = "visual.merger"
+    smaller_photos = ("lower `processor.max_pixels`",)
 
     @classmethod
     def load_processor(cls, folder: Path, options: dict[str, Any]) -> Any:
@@ -21,6 +24,19 @@ class Qwen2VL(FastFamily):
         if "size" in options:
             raise UserError("For Qwen2-VL, set `processor.min_pixels` or `max_pixels`, not `size`.")
         return super().load_processor(folder, options)
+
+    def largest_photo(self) -> tuple[int, int]:
+        """A square would leave part of `max_pixels` unused."""
+        images = self.processor.image_processor
+        side = images.patch_size * images.merge_size
+        tokens = max(1, images.size["longest_edge"] // side**2)
+        heights = range(math.isqrt(tokens), math.isqrt(tokens // MOST_ASPECT), -1)
+        height = min(heights, key=lambda height: tokens % height)
+        return tokens // height * side, height * side
+
+    def tower_shape(self, item: dict[str, Tensor]) -> tuple[int, int]:
+        config = self.network.config.vision_config
+        return config.depth, len(item["pixel_values"]) * config.embed_dim
 
     def look(self, batch: list[dict[str, Tensor]]) -> list[Picture]:
         network, visual = self.network, self.network.model.visual

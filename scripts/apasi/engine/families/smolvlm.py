@@ -12,6 +12,7 @@ class SmolVLM(FastFamily):
     # Splitting makes up to 17 tiles of one photo, and the tower is the largest cost on a CPU.
     processor_options: ClassVar[dict[str, Any]] = {"do_image_splitting": False}
     answer_space = " "
+    smaller_photos = ("turn `processor.do_image_splitting` off",)
 
     def look(self, batch: list[dict[str, Tensor]]) -> list[Picture]:
         tower = self.network.model.vision_model
