@@ -11,8 +11,6 @@ rule logps:
         "store/logs/logps/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/logps/{key}-{shard}-of-{shards}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,
@@ -30,8 +28,6 @@ rule pdm:
         "store/logs/pdm/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/pdm/{key}-{shard}-of-{shards}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,

@@ -11,8 +11,6 @@ rule features:
         "store/logs/features/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/features/{key}-{shard}-of-{shards}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,
@@ -30,8 +28,6 @@ rule describe:
         "store/logs/describe/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/describe/{key}-{shard}-of-{shards}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,
@@ -80,8 +76,6 @@ rule inject:
         "store/logs/inject/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/inject/{key}-{shard}-of-{shards}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,
@@ -114,8 +108,6 @@ rule train:
         "store/logs/train/{key}.log",
     benchmark:
         "store/benchmarks/train/{key}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,
@@ -135,8 +127,6 @@ rule adapter:
         "store/logs/adapter/{key}.log",
     benchmark:
         "store/benchmarks/adapter/{key}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,

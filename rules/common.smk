@@ -89,8 +89,7 @@ def as_resource(request):
     return lambda wildcards, attempt: request(LAUNCH.spec(wildcards.key), attempt)
 
 
-IMAGE = image
 MODEL_RESOURCES = {name: as_resource(one) for name, one in requests.requests(LAUNCH.site).items()}
 
 
-container: IMAGE
+container: image

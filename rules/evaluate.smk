@@ -26,8 +26,6 @@ rule answer:
         "store/logs/answer/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/answer/{key}-{shard}-of-{shards}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,
@@ -45,8 +43,6 @@ rule detect:
         "store/logs/detect/{key}-{shard}-of-{shards}.log",
     benchmark:
         "store/benchmarks/detect/{key}-{shard}-of-{shards}.tsv"
-    container:
-        IMAGE
     threads: model_threads
     resources:
         **MODEL_RESOURCES,

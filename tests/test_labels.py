@@ -28,6 +28,7 @@ from apasi.report.table import as_text
 from apasi.stages.detect import Detector
 from apasi.text.lexicon import Lexicon, LexiconParser
 from apasi.text.words import normaliser
+from runs import made
 from studies import changed, make_mirror, planned, run_here, run_jobs, tiny_config
 
 COMMON = WORKFLOW / "config/vocabularies/common.txt"
@@ -277,6 +278,16 @@ def test_with_labels_no_detector_runs(config, tmp_path):
     assert any(row["hallucinated"] for row in judged)
     assert "model-labelled" not in (text := as_text(Path("results/tiny")))
     assert "Only the 7 objects that the labels know" in text
+
+
+def test_an_own_vocabulary_is_injected(config, tmp_path):
+    written(tmp_path, "\n".join(f"{name.title()}s,big old {name}" for name in OBJECTS))
+    plan, _ = planned(config | {"objects": {"vocabulary": "file.txt"}})
+    [spec] = [spec for spec in plan.specs.values() if spec.stage == "inject"]
+    pairs = read_jsonl(made(SimpleNamespace(plan=plan), spec) / "pairs.jsonl")
+    injections = [one for pair in pairs for one in pair["injections"]]
+    assert injections and {one["object"] for one in injections} <= set(OBJECTS)
+    assert all(one["guide"].removeprefix("big old ") == one["object"] for one in injections)
 
 
 def test_an_own_vocabulary_scores_cocos_labels(model_folders, tmp_path, monkeypatch):

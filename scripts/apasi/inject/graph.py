@@ -10,6 +10,7 @@ from apasi.processes import in_processes
 from apasi.progress import Progress
 from apasi.records.files import Record, read_json, stream_jsonl, write_json, write_jsonl
 from apasi.records.spec import Spec
+from apasi.text.lexicon import Lexicon, LexiconParser
 from apasi.text.objects import Mention, ObjectParser
 from apasi.text.vocabulary import Synonyms, read_names, read_vocabulary
 from apasi.text.words import normaliser
@@ -51,12 +52,14 @@ def mentions_in(
 
 
 def build_graph(spec: Spec) -> None:
-    synonyms, ids, texts = _synonyms(spec), [], []
+    own = Lexicon.read(spec.path("vocabulary")) if "own_vocabulary" in spec.settings else None
+    synonyms, ids, texts = own.synonyms if own else _synonyms(spec), [], []
     for description in stream_jsonl(spec.path("descriptions")):
         ids.append(description["id"])
         texts.append(description["text"])
     normalise = normaliser(spec.settings["normaliser"], synonyms, spec.optional_path("nltk"))
-    parsed = in_processes(ObjectParser(synonyms, normalise).mentions, texts)
+    parser = LexiconParser(own, normalise) if own else ObjectParser(synonyms, normalise)
+    parsed = in_processes(parser.mentions, texts)
     found = zip(ids, Progress("graph", len(texts), "answer").over(parsed), strict=True)
     write_jsonl(spec.folder / "mentions.jsonl", ({"id": i, "mentions": m} for i, m in found))
     answers = (mentions for _, mentions in mentions_in(spec.folder))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from apasi.errors import UserError
 from apasi.progress import log
-from apasi.records.cells import Row, read_table
+from apasi.records.cells import PHOTO, Row, read_table
 from apasi.records.files import read_text
 from apasi.records.tables import check_size
 
@@ -20,7 +20,6 @@ SUFFIXES = {
 # What systems put beside photos, besides names that start with a full stop.
 CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 MOST_PHOTOS = 1_000_000
-IMAGE = ("image", "image_path", "path", "file", "file_name", "filename", "photo")
 PROMPT = ("prompt", "question", "instruction")
 MARKER = "<image>"
 SIDES = {side: side for side in ("train", "dev", "test")} | {
@@ -83,7 +82,7 @@ def in_manifest(file: Path, root: Path | None) -> list[Sample]:
     rows = _rows(file)
     _check_count(len(rows), file)
     # LLaVA's lists also hold conversations without a photo.
-    count, rows = len(rows), [r for r in rows if "conversations" not in r.cells or r.text(*IMAGE)]
+    count, rows = len(rows), [r for r in rows if "conversations" not in r.cells or r.text(*PHOTO)]
     if len(rows) < count:
         log.warning("%d entries of %s have no `image`, and are left out.", count - len(rows), file)
     is_split = any(row.text("split") for row in rows)
@@ -102,7 +101,7 @@ def _rows(file: Path) -> list[Row]:
         lines = [line.strip().strip('"') for line in read_text(file).split("\n") if line.strip()]
         if lines and all(os.path.splitext(line)[1].lower() in SUFFIXES for line in lines):  # noqa: PTH122
             return [Row(file, number, {"image": line}) for number, line in enumerate(lines, 1)]
-    return read_table(file, IMAGE)
+    return read_table(file, PHOTO)
 
 
 def prompt_of(row: Row) -> str | None:
@@ -121,7 +120,7 @@ def prompt_of(row: Row) -> str | None:
 
 def located(rows: list[Row], roots: list[Path], file: Path) -> list[tuple[str, str]]:
     """Each row's photo by name and path, from the first root that has the most of them."""
-    names = [row.needed(*IMAGE) for row in rows]
+    names = [row.needed(*PHOTO) for row in rows]
     found = max(([_path(name, str(root)) for name in names] for root in roots), key=_existing)
     if not _existing(found):
         example = f", such as {found[0][0]!r:.300}" if found else ""

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from apasi.own.listing import IMAGE, PROMPT, Sample, located, prompt_of
-from apasi.records.cells import YES_OR_NO, read_table
+from apasi.own.listing import PROMPT, Sample, located, prompt_of
+from apasi.records.cells import PHOTO, YES_OR_NO, read_table
 from apasi.records.files import Record
 
 
 def read_pairs(file: Path, roots: list[Path]) -> list[tuple[Sample, Record]]:
     """Each pair's photo and prompt, and its two sides."""
-    rows, found = read_table(file, IMAGE, PROMPT, ("chosen",), ("rejected",)), []
+    rows, found = read_table(file, PHOTO, PROMPT, ("chosen",), ("rejected",)), []
     for row, (name, path) in zip(rows, located(rows, roots, file), strict=True):
         sides: Record = {side: row.needed(side) for side in ("chosen", "rejected")}
         if sides["chosen"] == sides["rejected"]:

@@ -119,9 +119,7 @@ class ApasiRun(Run):
         return self.jobs.add("describe", own, seeing, photos=photos.hints["count"])
 
     def _graph(self, describe: Spec, objects: Record) -> Spec:
-        settings = {"normaliser": objects["normaliser"]}
-        if objects["vocabulary"] == "v3det":
-            settings["has_synonyms"] = False
+        settings = {"normaliser": objects["normaliser"]} | sources.reading_of(objects["vocabulary"])
         inputs = {"descriptions": describe.output("descriptions.jsonl")}
         inputs["vocabulary"] = sources.vocabulary(self.plan, objects["vocabulary"])
         inputs |= sources.language_data(self.plan, objects["normaliser"])

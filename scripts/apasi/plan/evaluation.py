@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from apasi import benchmarks
 from apasi.benchmarks.base import ALL, Benchmark
@@ -10,13 +9,13 @@ from apasi.errors import UserError
 from apasi.plan import sources
 from apasi.plan.config import OWN
 from apasi.plan.model_jobs import ModelJobs, Weights
+from apasi.plan.own_photos import plan_own_photos
 from apasi.plan.scores import plan_score
 from apasi.plan.specs import Plan
 from apasi.plan.splits import Split, plan_splits
 from apasi.plan.triples import plan_triples
 from apasi.records.detections import MODEL_LABELLED
-from apasi.records.files import Record, value_digest
-from apasi.records.own_labels import Labels, read_labels
+from apasi.records.files import Record
 from apasi.records.source import VAL2014, Source
 from apasi.records.spec import Input, Spec
 
@@ -146,27 +145,13 @@ class Evaluation:
             )
         own = {"own_vocabulary": True} if data["source"] == OWN else sources.reading_of(name)
         if data["labels"]:
-            own |= {"labels": vars(_labels_of(self.plan, data, split))}
+            own |= {"labels": vars(plan_own_photos(self.plan, data).labels_of(split.photos))}
         elif data["source"] == OWN:
             detections, detector = self.jobs.detections(split.photos), self.run["detector"]
             files["detections"] = detections.output("objects.jsonl")
             own |= {"detector": detector["model"], "threshold": detector["threshold"]}
         benchmark = benchmarks.load("chair", settings | own)
         return Test("chair", benchmark, split.photos, files, detections=detections)
-
-
-def _labels_of(plan: Plan, data: Record, split: Split) -> Labels:
-    """Those of one split. Names are matched among all the photos, as when the split was drawn."""
-    if (key := value_digest(["labels", data])) not in plan.splits:
-        splits = plan_splits(plan, data).values()
-        photos = {photo for one in splits for photo in _ids(one)}
-        plan.splits[key] = read_labels(Path(data["labels"]).expanduser().absolute(), photos)
-    labels = plan.splits[key]
-    return Labels({photo: labels.objects[photo] for photo in _ids(split)}, labels.classes)
-
-
-def _ids(split: Split) -> list[str]:
-    return [entry["id"] for entry in split.photos.hints["entries"]]
 
 
 def _questions(plan: Plan, name: str, files: dict[str, Input]) -> Spec:

@@ -14,16 +14,21 @@ from apasi.plan.linked import linked_entries
 from apasi.plan.specs import Plan
 from apasi.progress import log
 from apasi.records.files import Record, value_digest
-from apasi.records.own_labels import read_labels
+from apasi.records.own_labels import Labels, read_labels
 from apasi.records.spec import Spec
-
-RESULTS = Path("results")
 
 
 @dataclass(frozen=True)
 class OwnPhotos:
     splits: dict[str, Spec]
     held_out: list[Sample]
+    labels: Labels | None
+
+    def labels_of(self, photos: Spec) -> Labels:
+        """Those of one held-out split."""
+        assert self.labels
+        names = (entry["id"] for entry in photos.hints["entries"])
+        return Labels({name: self.labels.objects[name] for name in names}, self.labels.classes)
 
 
 def plan_own_photos(plan: Plan, data: Record) -> OwnPhotos:
@@ -41,21 +46,21 @@ def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
                 f"Results would be written into {images}, among your photos. "
                 "Run this from a folder outside it."
             )
-        listed = listing.in_folder(images, [plan.store, RESULTS])
+        listed = listing.in_folder(images, [plan.store, plan.store.with_name("results")])
     else:
         listed = listing.in_manifest(images, data["root"] and _existing(data, "root"))
-    samples, labelled = _readable(plan, listed, data), None
+    samples, labels = _readable(plan, listed, data), None
     if data["labels"]:
-        labelled = read_labels(_existing(data, "labels"), {s.name for s in listed}).objects
-    sides = divided(samples, _survey(plan), data, labelled)
+        labels = read_labels(_existing(data, "labels"), {sample.name for sample in listed})
+    sides = divided(samples, _survey(plan), data, labels.objects if labels else None)
     counts = ", ".join(f"{len(sides[s]):,} {s}" for s in ("train", "dev", "test") if sides[s])
     repeats = len(samples) - sum(map(len, sides.values()))
-    lacking = " or lack labels" * any(sample.side for sample in samples) * bool(labelled)
+    lacking = " or lack labels" * any(sample.side for sample in samples) * bool(labels)
     left_out = f" {repeats:,} are left out, since they repeat another{lacking}." * bool(repeats)
     log.warning("Photos of %s: %s.%s", images, counts, left_out)
     folder = images if images.is_dir() else None
     splits = {side: _photos(plan, "own", part, folder) for side, part in sides.items() if part}
-    return OwnPhotos(splits, sides["test"] + sides["dev"])
+    return OwnPhotos(splits, sides["test"] + sides["dev"], labels)
 
 
 def plan_own_pairs(plan: Plan, data: Record) -> Spec:

@@ -8,6 +8,7 @@ from apasi.records.files import Record
 from apasi.records.tables import as_text, read_rows
 
 IMAGE = ("image", "image_path")
+PHOTO = (*IMAGE, "file_name", "filename", "file", "path", "photo", "image_name")
 REPHRASED, TRUTH = "yes_or_no_question", "yes_or_no_ground_truth"
 YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1"), "yes") | dict.fromkeys(
     ("no", "n", "false", "0"), "no"

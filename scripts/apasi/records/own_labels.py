@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from apasi.errors import UserError
-from apasi.records.cells import IMAGE, Row, read_table
+from apasi.records import cells
+from apasi.records.cells import Row, read_table
 from apasi.records.files import Record, read_text
 from apasi.records.names import NO_LETTER, names_in, tidy
 from apasi.records.tables import as_text
 
-PHOTO = (*IMAGE, "file_name", "filename", "file", "path", "photo", "image_name", "image_id")
+PHOTO = (*cells.PHOTO, "image_id")
 _ONE = ("object", "label", "class", "category", "class_name", "label_name", "category_name")
 OBJECTS = ("objects", "labels", "classes", "categories", *_ONE, "tags")
 LARGEST_FILE = 2**30  # COCO's instances_train2017.json has 450 MB
@@ -91,8 +92,8 @@ def _mapping(content: Record, file: Path) -> list[Row]:
     """The rows of a JSON object of photos and their lists, if it is one."""
     if not all(isinstance(names, list) for names in content.values()):
         return []
-    cells = ({PHOTO[0]: photo, OBJECTS[0]: names} for photo, names in content.items())
-    return [Row(file, number, row) for number, row in enumerate(cells, 1)]
+    rows = ({PHOTO[0]: photo, OBJECTS[0]: names} for photo, names in content.items())
+    return [Row(file, number, row) for number, row in enumerate(rows, 1)]
 
 
 def _from_rows(rows: list[Row]) -> Listed:

@@ -11,7 +11,7 @@ from apasi.report import samples
 from apasi.report.estimates import Results
 from apasi.report.figures.sheet import Sheet, message
 from apasi.report.samples import CORRECT, INJECTED, PLAIN, REMOVED, WRONG, Pieces
-from apasi.report.tables import pairs_folder
+from apasi.report.tables import labels_of, pairs_folder
 
 PHOTO, COLUMN, GAP = 30, 52, 3
 WIDTH = PHOTO + 2 * (GAP + COLUMN)
@@ -71,6 +71,11 @@ def _compared(sheet: Sheet, y: float, before: Record, after: Record) -> float:
     return _beside_photo(sheet, y, before["image"], columns)
 
 
+def _objects_key(row: Record, benchmark: str, results: Results) -> Pieces:
+    labels = labels_of(results.seeds(row)[0][benchmark], results)
+    return OBJECTS_KEY + [(f" The photo's objects are {labels}.", PLAIN)] * bool(labels)
+
+
 def answers(target: Record, results: Results) -> Figure:
     if not target["columns"]:
         return message(NO_CHAIR)
@@ -79,7 +84,7 @@ def answers(target: Record, results: Results) -> Figure:
     found = samples.before_and_after(row, target["columns"][0]["benchmark"], results, most)
     for before, after in found[target["first"] :] or found[-1:]:
         y = _compared(sheet, y, before, after)
-    return _with_key(sheet, y, OBJECTS_KEY)
+    return _with_key(sheet, y, _objects_key(row, target["columns"][0]["benchmark"], results))
 
 
 def cloud(target: Record, results: Results) -> Figure:
@@ -87,7 +92,8 @@ def cloud(target: Record, results: Results) -> Figure:
         return message(NO_CHAIR)
     [row], sheet = target["rows"].values(), Sheet(WIDTH)
     [(before, after)] = samples.before_and_after(row, target["columns"][0]["benchmark"], results, 1)
-    y = sheet.text(0, _compared(sheet, 0, before, after), WIDTH, OBJECTS_KEY) + 1
+    key = _objects_key(row, target["columns"][0]["benchmark"], results)
+    y = sheet.text(0, _compared(sheet, 0, before, after), WIDTH, key) + 1
     graph = read_json(Path(row["own"]["graph"], "graph.json"))
     linked = [name for name, node in graph.items() if node["neighbours"]]
     if not linked:
