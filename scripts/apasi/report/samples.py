@@ -46,7 +46,7 @@ def before_and_after(
     before, after = (
         records_in(results.seeds(r)[0][benchmark], "judged") for r in (untuned(row), row)
     )
-    wrong, right = [], []
+    wrong, right = [], list[tuple[Record, Record]]()
     for both in zip(before, after, strict=True):
         if any(answer["hallucinated"] for answer in both):
             wrong.append(both)
