@@ -317,7 +317,7 @@ def test_what_to_export_is_found_or_listed(results, tmp_path, monkeypatch):
     assert "no longer in the store" in refusal("export")
 
 
-def test_only_an_untouched_export_is_replaced(models, results, tmp_path, monkeypatch):
+def test_only_the_same_untouched_export_is_replaced(models, results, tmp_path, monkeypatch):
     study, out = results / "smolvlm", tmp_path / "out"
     assert "the base model" in refusal("export", study, models["smolvlm"])
     assert "the store" in refusal("export", study, results.parent / "store/new")
@@ -325,12 +325,20 @@ def test_only_an_untouched_export_is_replaced(models, results, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     assert "of its own" in refusal("export", study, ".")
     apasi("export", study, out, "--pairs")
-    apasi("export", study, out)
-    assert not (out / "data").exists()
+    apasi("export", study, out, "--pairs")
+    assert "something else" in refusal("export", study, out)
+    assert "something else" in refusal("export", study / "base/iter1", out, "--pairs")
     (out / "README.md").write_text("My own card")
-    assert "exists" in refusal("export", study, out)
+    assert "something else" in refusal("export", study, out, "--pairs")
     assert "Cannot write" in refusal("export", study, out / "README.md/below", "--pairs")
     assert (out / "README.md").read_text() == "My own card"
+
+
+def test_a_disk_that_is_too_small_is_named(results, tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert "larger disk" in refusal("export", results / "gvf", tmp_path / "out")
+    assert not any(tmp_path.iterdir())
 
 
 def test_stock_trl_trains_on_the_pairs(outside):

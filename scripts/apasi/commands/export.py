@@ -56,8 +56,8 @@ def add(commands: Any) -> None:
 
 
 def _export(options: argparse.Namespace) -> None:
-    from apasi.export import destination
     from apasi.export.base import base_of
+    from apasi.export.destination import Destination
     from apasi.export.iteration import PAIRS, TUNED, find
     from apasi.export.libraries import needing_torch
     from apasi.processes import imported
@@ -67,19 +67,19 @@ def _export(options: argparse.Namespace) -> None:
     if options.pairs and (options.dtype or options.base):
         raise UserError("--dtype and --base are for a model. Leave them out with --pairs.")
     iteration = find(options.result, PAIRS if options.pairs else TUNED)
-    given = options.folder or options.out or EXPORTS / (iteration.name + "-pairs" * options.pairs)
+    name = iteration.name + "-pairs" * options.pairs
+    given = options.folder or options.out or EXPORTS / name
     kept = {"the store": iteration.store, "the iteration's results": iteration.folder}
     if options.pairs:
-        out = destination.checked(given, kept)
+        out = Destination(given, name, kept)
         count = imported("apasi.export.pairs:export_pairs")(iteration, out)
         print(f"Wrote the {count:,} pairs of {os.path.relpath(iteration.folder)} to {given}")
         return
     base = base_of(iteration, options.base)
-    out = destination.checked(given, kept | {"the base model": base.folder})
+    out = Destination(given, name, kept | {"the base model": base.folder})
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # merging is quick, and the model may not fit a card
-    for loss in needing_torch("apasi.export.model:export_model")(
-        iteration, base, out, options.dtype
-    ):
+    export_model = needing_torch("apasi.export.model:export_model")
+    for loss in export_model(iteration, base, out, options.dtype):
         print(loss)
-    size = sum(path.stat().st_size for path in out.iterdir()) / 1e9
-    print(f"Wrote the model of {os.path.relpath(iteration.folder)} to {given} ({size:.2f} GB)")
+    size = sum(path.stat().st_size for path in out.path.iterdir()) / 1e6
+    print(f"Wrote the model of {os.path.relpath(iteration.folder)} to {given} ({size:,.0f} MB)")

@@ -6,14 +6,17 @@ from typing import Any
 from apasi.engine.adapters import Update
 from apasi.engine.model import DTYPES
 from apasi.errors import UserError
-from apasi.export import card, destination, loading, processor, weights
+from apasi.export import card, loading, processor, weights
 from apasi.export.base import Base
+from apasi.export.destination import Destination
 from apasi.export.iteration import Iteration
 
 NEW_TOKENS = 512  # generate() would stop after 20
 
 
-def export_model(iteration: Iteration, base: Base, out: Path, precision: str | None) -> list[str]:
+def export_model(
+    iteration: Iteration, base: Base, out: Destination, precision: str | None
+) -> list[str]:
     """Returns what `precision` costs, if it is not one that holds the whole update."""
     is_whole = iteration.tuned.name == "weights"
     exact = iteration.training["settings"]["precision"] if is_whole else "fp32"
@@ -24,12 +27,12 @@ def export_model(iteration: Iteration, base: Base, out: Path, precision: str | N
         untuned = loading.load(iteration, base).network if is_whole else network
         parts = weights.survival(untuned, trained, DTYPES[precision], model.family.projector)
         losses = [f"In {precision}, for the {part}, {kept}." for part, kept in parts.items()]
-    with destination.written(out) as folder:
+    with out.written() as folder:
         processor.save(folder, model)
         weights.save(folder, network, trained, DTYPES[precision])
         network.generation_config.max_new_tokens = NEW_TOKENS
         network.generation_config.save_pretrained(folder)
-        card.write_for_model(folder, iteration, base, out.name, precision, losses)
+        card.write_for_model(folder, iteration, base, out.path.name, precision, losses)
     return losses
 
 

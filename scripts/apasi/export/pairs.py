@@ -13,7 +13,8 @@ from PIL import ExifTags, Image
 
 from apasi.data.paper import bare
 from apasi.errors import UserError
-from apasi.export import card, destination
+from apasi.export import card
+from apasi.export.destination import Destination
 from apasi.export.iteration import PAIRS, Iteration
 from apasi.progress import Progress
 from apasi.records.files import Record, read_json, stream_jsonl
@@ -30,10 +31,10 @@ SCHEMA = pa.schema(
 )
 
 
-def export_pairs(iteration: Iteration, out: Path) -> int:
+def export_pairs(iteration: Iteration, out: Destination) -> int:
     """Returns their number."""
     photos, total = _photos(iteration), iteration.count_pairs()
-    with destination.written(out) as folder:
+    with out.written() as folder:
         (folder / "data").mkdir()
         groups = _groups(Progress("export", total, "pair").over(_rows(iteration, photos)))
         for number, first in enumerate(groups):
@@ -41,7 +42,7 @@ def export_pairs(iteration: Iteration, out: Path) -> int:
             with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, SCHEMA) as writer:
                 for group in chain([first], islice(groups, GROUPS_A_SHARD - 1)):
                     writer.write_table(group)
-        card.write_for_pairs(folder, iteration, out.name)
+        card.write_for_pairs(folder, iteration, out.path.name)
     return total
 
 
