@@ -163,7 +163,8 @@ def _generating(
     yield "ours", vision.work
 
     lengths = [
-        len(model.prompt_ids(r.prompt, r.photo and vision.picture) + Draft(model, 0, r).start)
+        len(model.prompt_ids(r.prompt, vision.picture if r.photo else None))
+        + len(Draft(model, 0, r).start)
         for r in requests
     ]
     for batch in batches:

@@ -38,7 +38,7 @@ def tree_mask(row: Row, as_blocks: bool) -> BlockMask | Tensor:
     return sees(0, 0, every[:, None], every)[None, None]
 
 
-def _blocks(end: Tensor) -> list[Tensor]:
+def _blocks(end: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The key blocks that each query block sees in part, and those that it sees whole.
 
     `create_block_mask` finds the same from every pair of cells: gigabytes, in a long row.
@@ -48,11 +48,13 @@ def _blocks(end: Tensor) -> list[Tensor]:
     queries = starts[:, None]
     seen = (starts <= queries) & (queries < ends.amax(1))
     whole = (starts < queries) & (queries + GPU_BLOCK <= ends.amin(1))
-    listed = []
-    for chosen in (seen & ~whole, whole):
-        marks = chosen[None, None].int()
-        listed += [marks.sum(-1).int(), marks.argsort(dim=-1, descending=True, stable=True).int()]
-    return listed
+    return *_listed(seen & ~whole), *_listed(whole)
+
+
+def _listed(chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """How many each row has, and its columns with those first."""
+    marks = chosen[None, None].int()
+    return marks.sum(-1).int(), marks.argsort(dim=-1, descending=True, stable=True).int()
 
 
 def attend(

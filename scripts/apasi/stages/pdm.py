@@ -59,6 +59,4 @@ def _logits(vision: Vision, answers: list[Record], photos: list[Photo]) -> Itera
             yield [plain.logits(model, Request(prompt, seen, 0), ids) for seen in (photo, None)]
             continue
         trees = [Tree(model.prompt_ids(prompt, one), [ids], one) for one in (next(pictures), None)]
-        with vision.linears.used():
-            logits = token_logits(model, pack(model, trees))
-        yield list(logits.tensor_split(2))
+        yield list(token_logits(model, pack(model, trees)).tensor_split(2))
