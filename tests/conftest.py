@@ -1,7 +1,10 @@
+import os
 import shutil
 from pathlib import Path
 
 import pytest
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # or TRL reports each trainer to the hub
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 FAMILIES = ["smolvlm", "llava", "llava-next", "qwen2-vl"]

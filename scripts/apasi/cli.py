@@ -3,10 +3,10 @@
 import argparse
 import logging
 import os
-import pkgutil
 import sys
 
-from apasi import PACKAGE, __version__
+from apasi import __version__
+from apasi.commands import bench, clean, describe, export, init, job, run, score, study
 from apasi.errors import explained
 
 EXAMPLES = """\
@@ -30,7 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
             options.command(options)
             sys.stdout.flush()
     except BrokenPipeError:
-        if options.command.__name__ == "_job":
+        if "spec" in options:  # a job, whose log must say why it failed
             raise
         # A reader such as `head` has seen enough. Python would try to write again at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -46,7 +46,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in pkgutil.iter_modules([str(PACKAGE / "commands")]):
-        if module.name != "options":
-            pkgutil.resolve_name(f"apasi.commands.{module.name}:add")(commands)
+    for module in (run, init, describe, export, score, study, clean, bench, job):
+        module.add(commands)
     return parser

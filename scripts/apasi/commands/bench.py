@@ -22,12 +22,21 @@ def add(commands: Any) -> None:
     bench.add_argument(
         "--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="of each side"
     )
+    bench.add_argument(
+        "--count", action="store_true", help="count a GPU's tokens and passes, and time nothing"
+    )
     bench.set_defaults(command=_bench)
 
 
 def _bench(options: argparse.Namespace) -> None:
-    from apasi.bench.run import as_table, run_benchmarks
-
     with redirect_stdout(sys.stderr):  # DeepSpeed logs there, which would spoil the JSON
-        results = run_benchmarks(options.only, options.model, options.scale, options.rounds)
+        if options.count:
+            from apasi.bench.counts import as_table, counted
+
+            counts = counted(options.model, options.scale)
+            results = [record for record in counts if record["name"] in options.only]
+        else:
+            from apasi.bench.run import as_table, run_benchmarks
+
+            results = run_benchmarks(options.only, options.model, options.scale, options.rounds)
     print(json.dumps(results, indent=2) if options.json else as_table(results))
