@@ -17,6 +17,8 @@ from PIL import Image
 
 import tiny
 from apasi import jobs
+from apasi.cluster.launch import Launch
+from apasi.commands.options import STARTER
 from apasi.errors import UserError
 from apasi.inject.templates import fill
 from apasi.own.templates import read_templates
@@ -26,6 +28,7 @@ from apasi.plan.splits import plan_extra_pairs, plan_splits
 from apasi.records import pixels
 from apasi.records.files import read_jsonl
 from apasi.records.photos import read_photos
+from apasi.report.samples import thumbnail
 
 ODD = 'it\'s "{a}" $HOME фото 猫'
 
@@ -357,3 +360,20 @@ def test_templates_are_read_as_people_type_them(tmp_path):
     for faulty in (["There is a"], ["A {} and a {}"], ["# none"], "lost.txt"):
         with pytest.raises(UserError, match=r"There is a \{\}|Cannot read lost.txt"):
             read_templates(faulty)
+
+
+def test_a_container_is_shown_linked_photos_and_a_loop_of_links_ends(images, tmp_path):
+    tiny.save_photo(tmp_path / "elsewhere/y.png", 20)
+    images = images.rename(tmp_path / "plain")
+    for name, target in {"linked": tmp_path / "elsewhere", "up": ".", "again": images}.items():
+        (images / name).symlink_to(target)
+    config = {"data": {"images": str(images)}, "model": "smolvlm-256m"}
+    launch = Launch(config, [STARTER], in_image=False)
+    launch.plan.write()
+    assert {images, tmp_path / "elsewhere"} <= set(launch.binds)
+
+
+def test_the_report_shows_a_heic_photo(tmp_path):
+    pillow_heif.register_heif_opener()
+    (tmp_path / "a.heic").write_bytes(turned("HEIF"))
+    assert thumbnail(str(tmp_path / "a.heic"), 48).size == (48, 32)

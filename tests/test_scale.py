@@ -1,24 +1,19 @@
-"""What keeps large studies quick: streamed records, few flushes, and few looks at photos."""
+"""What keeps large studies quick: streamed records, and few looks at photos."""
 
 import base64
 import csv
-import os
 import resource
 from pathlib import Path
 
 import pytest
 
-import servers
 from apasi import jobs
 from apasi.benchmarks import mmbench
-from apasi.data import photo_downloads
-from apasi.data.entries import Entry
 from apasi.errors import UserError
 from apasi.plan.mirror import Mirror
 from apasi.plan.specs import Plan
 from apasi.plan.study import pending
-from apasi.records import files
-from apasi.records.files import atomic, read_jsonl, stream_jsonl, write_jsonl, write_text
+from apasi.records.files import read_jsonl, stream_jsonl, write_jsonl, write_text
 from apasi.records.spec import Spec
 from apasi.report.estimates import Results
 from apasi.report.samples import before_and_after
@@ -27,20 +22,6 @@ from apasi.report.samples import before_and_after
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def flushes(monkeypatch):
-    """Each flush, with the photos that had their names by then. Three are flushed together."""
-    found = []
-
-    def noting(kind):
-        return lambda *_: found.append((kind, len(list(Path().glob("photos/*.jpg")))))
-
-    monkeypatch.setattr(files, "MOST_FILES_FLUSHED_SINGLY", 2)
-    monkeypatch.setattr(os, "sync", noting("all"))
-    monkeypatch.setattr(os, "fsync", noting("one"))
-    return found
 
 
 def test_a_shard_of_a_file_counts_records_and_an_error_counts_lines():
@@ -55,7 +36,7 @@ def test_a_shard_of_a_file_counts_records_and_an_error_counts_lines():
         read_jsonl(path)
 
 
-def test_more_shards_than_open_files_are_gathered_in_order(flushes, monkeypatch):
+def test_more_shards_than_open_files_are_gathered_in_order(monkeypatch):
     monkeypatch.setattr(jobs, "BYTES_A_BLOCK", 30)
     spec, shards = Spec("describe", 1, {}), 150
     records = [{"id": str(n), "text": "\u2028\u00e9\n"} for n in range(4 * shards + 7)]
@@ -68,33 +49,6 @@ def test_more_shards_than_open_files_are_gathered_in_order(flushes, monkeypatch)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert read_jsonl(spec.folder / "descriptions.jsonl") == records
-
-
-@pytest.mark.parametrize(("count", "expected"), [(2, ["one", "one"]), (3, ["all"])])
-def test_a_folder_is_flushed_before_it_has_its_name(count, expected, flushes):
-    with atomic(Path("photos")) as scratch:
-        scratch.mkdir()
-        for n in range(count):
-            (scratch / f"{n}.jpg").touch()
-    assert flushes == [(kind, 0) for kind in expected]
-
-
-def test_downloads_are_flushed_by_the_round_and_outlast_a_failure(flushes, monkeypatch):
-    monkeypatch.setattr(photo_downloads, "PHOTOS_A_ROUND", 4)
-    urls = [tuple(f"http://example.org/{part}/{n}.jpg" for part in "ab") for n in range(8)]
-    entries = [Entry(str(n), Path(f"photos/{n}.jpg"), urls[n], "coco") for n in range(8)]
-    with servers.publishers(Path("served").absolute(), monkeypatch) as server:
-        for n in range(7):
-            server.path(urls[n][n % 2]).write_text(str(n))
-        with pytest.raises(UserError, match=r"(?s)b/7.jpg: HTTP 404.*put coco/7.jpg in"):
-            photo_downloads.download_missing(entries * 2)
-        assert flushes == [("all", 0), ("all", 4)]
-        server.path(urls[7][0]).write_text("7")
-        photo_downloads.download_missing(entries)
-    assert len(server.starts) == 8
-    assert {path.name: path.read_text() for path in Path("photos").iterdir()} == {
-        f"{n}.jpg": str(n) for n in range(8)
-    }
 
 
 @pytest.mark.parametrize(

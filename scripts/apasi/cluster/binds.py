@@ -8,6 +8,7 @@ from pathlib import Path
 from apasi.cluster.site import Site
 from apasi.errors import UserError
 from apasi.plan.specs import Plan
+from apasi.records.files import walk
 
 MOST_HOPS = 40  # as in Linux; more is a loop
 
@@ -23,7 +24,8 @@ def bound_folders(plan: Plan, site: Site) -> list[Path]:
             mirrors.update(filter(Path.is_symlink, spec.path(role).parent.glob("*")))
         if "cache" in spec.hints:
             read.add(hub_cache(plan))
-    read.update(folder for mirror in mirrors for folder in _with_subfolders(mirror))
+    # Photos lie at any depth, and any folder on the way can be a link.
+    read.update(Path(at) for mirror in mirrors for at, _ in walk(mirror))
     # Photos, and the files of a hub model, are often links to somewhere else.
     entries = (entry for folder in read if folder.is_dir() for entry in os.scandir(folder))
     links = (entry.path for entry in entries if entry.is_symlink())
@@ -35,11 +37,6 @@ def bound_folders(plan: Plan, site: Site) -> list[Path]:
         if seen.isdisjoint([folder, *folder.parents]):
             seen.add(folder)
     return [_bindable(folder) for folder in sorted(seen - {Path.cwd()})]
-
-
-def _with_subfolders(folder: Path) -> Iterator[Path]:
-    """A benchmark's photos lie at any depth, and any folder on the way can be a link."""
-    return (Path(at) for at, _, _ in os.walk(folder, followlinks=True))
 
 
 def hub_cache(plan: Plan) -> Path:

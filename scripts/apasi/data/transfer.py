@@ -1,12 +1,13 @@
 """One file over HTTP. A broken download goes on where it stopped, in this run or the next."""
 
+import os
 import time
 from pathlib import Path
 
 import requests
 
 from apasi.errors import UserError
-from apasi.records.files import file_digest, flush, value_digest
+from apasi.records.files import file_digest, value_digest
 
 TIMEOUT, CHUNK = 60, 2**16
 PAUSES = (1, 4, 16)  # before each new try that follows one which brought nothing
@@ -18,25 +19,14 @@ class DownloadError(Exception):
 
 
 def download(url: str, path: Path, checksum: str | None = None) -> None:
-    if not path.exists():
-        keep({path: received(url, path, checksum)})
-
-
-def keep(files: dict[Path, Path]) -> None:
-    """Each path is given the file that was received for it."""
-    flush(list(files.values()))
-    for path, partial in files.items():
-        partial.replace(path)
-
-
-def received(url: str, path: Path, checksum: str | None = None) -> Path:
-    """The whole file, under a passing name beside `path`."""
+    if path.exists():
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = _whole(url, path)
     if checksum and (found := file_digest(partial, like=checksum)) != checksum:
         partial.unlink()
         raise DownloadError(f"its checksum {found} does not match the published {checksum}")
-    return partial
+    partial.replace(path)
 
 
 def download_or_explain(
@@ -100,4 +90,6 @@ def _get(url: str, headers: dict[str, str] | None = None) -> requests.Response:
 def _save(response: requests.Response, partial: Path) -> Path:
     with partial.open("ab" if response.status_code == requests.codes.partial else "wb") as file:
         file.writelines(response.iter_content(CHUNK))
+        file.flush()
+        os.fsync(file.fileno())
     return partial

@@ -86,6 +86,9 @@ def _group(study: Study, plan: Plan, image: Spec | None, name: str) -> Group | N
         run: RUNS[settings["method"]](plan, settings, image) for run, settings in seeds.items()
     }
     iterations = {name: run.iterations() for name, run in runs.items()}
+    for run, found in iterations.items():
+        for spec in (roles["train"] for roles in found if "train" in roles):
+            spec.hints.setdefault("run", f"{study.name}/{run}")  # its name in TensorBoard and W&B
     return Group(runs, iterations, **compared_with_paper(name, seeds[name]))
 
 

@@ -16,7 +16,6 @@ from apasi.errors import UserError
 
 Record = dict[str, Any]
 MD5 = "md5:"
-MOST_FILES_FLUSHED_SINGLY = 100
 
 
 @contextmanager
@@ -26,8 +25,7 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
         yield scratch
-        if not scratch.is_symlink():
-            flush(list(filter(Path.is_file, [scratch, *scratch.rglob("*")])))
+        _sync(scratch)
         if all(one.is_dir() and not one.is_symlink() for one in (scratch, path)):
             shutil.rmtree(path)
         scratch.replace(path)
@@ -35,13 +33,11 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
-def flush(files: list[Path]) -> None:
-    """Before a rename, or a node that crashes can leave an empty file under the final name."""
-    if len(files) > MOST_FILES_FLUSHED_SINGLY:
-        os.sync()  # one wait for the disk, not one for each photo
-    else:
-        for path in files:
-            with path.open("rb") as file:
+def _sync(path: Path) -> None:
+    """Otherwise a node that crashes can leave an empty file under the final name."""
+    if not path.is_symlink():
+        for part in filter(Path.is_file, [path, *path.rglob("*")]):
+            with part.open("rb") as file:
                 os.fsync(file.fileno())
 
 
@@ -65,7 +61,18 @@ def link(path: Path, target: Path) -> None:
 
 def files_below(folder: Path) -> list[Path]:
     """Also inside linked folders, which a glob leaves out."""
-    return [Path(at, name) for at, _, names in os.walk(folder, followlinks=True) for name in names]
+    return [Path(at, name) for at, names in walk(folder) for name in names]
+
+
+def walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each folder with its files' names. A link back to a folder above it is not followed."""
+    above = {str(folder): [os.path.realpath(folder)]}
+    for at, folders, names in os.walk(folder, followlinks=True):
+        way = above.pop(at)
+        inner = {name: os.path.realpath(Path(at, name)) for name in folders}
+        folders[:] = [name for name in folders if inner[name] not in way]
+        above |= {os.path.join(at, name): [*way, inner[name]] for name in folders}  # noqa: PTH118
+        yield at, names
 
 
 def existing() -> Callable[[str], bool]:

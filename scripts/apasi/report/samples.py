@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from apasi.records.files import Record, stream_jsonl
+from apasi.records.pixels import as_a_viewer_shows
 from apasi.report.estimates import Results, untuned
 from apasi.triples.rows import OPEN
 
@@ -80,8 +81,6 @@ def claims_in(example: Record) -> Pieces:
 def thumbnail(path: str, side: int) -> Image.Image | None:
     """None for a photo that has been purged or moved, which is no reason to have no report."""
     try:
-        with Image.open(path) as image:
-            image.thumbnail((side, side))
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except OSError:
+        return as_a_viewer_shows(Path(path).read_bytes(), side)
+    except Exception:  # each decoder has errors of its own
         return None
