@@ -30,13 +30,12 @@ def add(commands: Any) -> None:
 
 def _bench(options: argparse.Namespace) -> None:
     with redirect_stdout(sys.stderr):  # DeepSpeed logs there, which would spoil the JSON
+        from apasi.bench import counts, run
+
         if options.count:
-            from apasi.bench.counts import as_table, counted
-
-            counts = counted(options.model, options.scale)
-            results = [record for record in counts if record["name"] in options.only]
+            counted = counts.counted(options.model, options.scale)
+            results = [record for record in counted if record["name"] in options.only]
         else:
-            from apasi.bench.run import as_table, run_benchmarks
-
-            results = run_benchmarks(options.only, options.model, options.scale, options.rounds)
+            results = run.run_benchmarks(options.only, options.model, options.scale, options.rounds)
+    as_table = counts.as_table if options.count else run.as_table
     print(json.dumps(results, indent=2) if options.json else as_table(results))
