@@ -30,6 +30,7 @@ NAMES_OR_PATHS = {
     "templates": ("inject.templates", "FILE", "one a line, such as: There is a {}"),
     "extra-pairs": ("data.extra_pairs", "FILE", "columns: image, prompt, chosen, rejected"),
 }
+LARGEST_CONFIG = 10 * 2**20
 SETS_CORES = re.compile(r"(-[a-z]*[cj](\d*|all)|-e|--(cores|jobs|executor|profile)(=.*)?)")
 
 
@@ -92,6 +93,8 @@ def _check_syntax(file: Path) -> None:
 
     from apasi.records.files import read_json, read_text
 
+    if file.is_file() and file.stat().st_size > LARGEST_CONFIG:
+        raise UserError(f"{file} is over {LARGEST_CONFIG >> 20} MB. Check that it is a config.")
     try:
         config = read_json(file) if file.suffix == ".json" else yaml.safe_load(read_text(file))
     except yaml.YAMLError as error:

@@ -56,7 +56,7 @@ def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
     counts = ", ".join(f"{len(sides[s]):,} {s}" for s in ("train", "dev", "test") if sides[s])
     repeats = len(samples) - sum(map(len, sides.values()))
     lacking = " or lack labels" * any(sample.side for sample in samples) * bool(labels)
-    left_out = f" {repeats:,} are left out, since they repeat another{lacking}." * bool(repeats)
+    left_out = f" Left out, since they repeat another{lacking}: {repeats:,}." * bool(repeats)
     log.warning("Photos of %s: %s.%s", images, counts, left_out)
     folder = images if images.is_dir() else None
     splits = {side: _photos(plan, "own", part, folder) for side, part in sides.items() if part}
