@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from apasi import WORKFLOW
-from apasi.benchmarks.chair import Chair, ObjectHalBench
+from apasi.benchmarks.chair import ObjectHalBench
+from apasi.benchmarks.chair_scorers import Chair
 from apasi.errors import UserError
 from apasi.records.files import read_json, read_jsonl, write_json, write_jsonl
 

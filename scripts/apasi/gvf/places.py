@@ -19,6 +19,7 @@ from apasi.text.claims.pairs import Pairs
 from apasi.text.claims.polar import NO, YES
 from apasi.text.claims.tags import tag_name
 from apasi.text.claims.wording import before, lowered
+from apasi.text.grammar import regular_plural
 from apasi.text.sentences import Span
 
 ELSEWHERE = {
@@ -152,7 +153,7 @@ def _like(said: str, lexicon: Lexicon, values: list[str]) -> list[str]:
     """Shapes as nouns, plurals or adjectives, whichever `said` is."""
     names = lexicon.names[lexicon.values[said]]
     if said not in names:
-        return [value + ("es" if value.endswith("s") else "s") for value in values]
+        return [regular_plural(value) for value in values]
     is_adjective = said == "round" or (said != names[0] and said == names[1])
     return [lexicon.names[value][is_adjective] for value in values]
 

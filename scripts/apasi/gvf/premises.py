@@ -152,15 +152,11 @@ def _attribute(rule: Attributes, reference: Reading, draw: Draw, rng: Random) ->
         if not isinstance(rule, Colours) and is_plural(subject):
             values = [rule.lexicon.names[value][1] for value in values]
         elif not isinstance(rule, Colours):
-            values = [value if value == "round" else _with_article(value) for value in values]
+            values = [value if value == "round" else indefinite(value) for value in values]
         return " and ".join(filter(None, [", ".join(values[:-1]), values[-1]]))
 
     ask = (lambda value: f"{opening} {subject} {value}?") if found else _proposing(rule.question)
     return _both(ask, listed(wrong), listed(right), f"{it_is} {listed(right)}.")
-
-
-def _with_article(shape: str) -> str:
-    return ("an " if shape[0] in "aeiou" else "a ") + shape
 
 
 def _choice(stem: str, wrong: str, right: str) -> Premises:

@@ -11,6 +11,16 @@ ham honey hummus jam jewellery jewelry juice leather lettuce luggage makeup milk
 pasta pottery pudding rice salami salsa sauce shampoo soap soup sushi tape tinfoil tinsel toast
 toothpaste underwear water yogurt
 """
+# These look like plurals, and have no singular or one that means something else.
+_KEPT = """
+atlas bellows binoculars blinds canvas chassis clothes earphones eyeglasses forceps fries gas
+goggles headphones ibis iris jeans leggings lens mantis overalls pajamas pancreas pants pelvis
+pliers rhinoceros scissors shears shorts skis spectacles stairs sunglasses thermos tights tongs
+trellis trousers tweezers
+"""
+_WORN = ("", "eye", "safety", "reading", "sun")  # before "glasses"
+_IN_IE = ("beanies", "bowties", "-ties", "hoodies", "smoothies", "talkies", "veggies")
+_IRREGULAR = ("people", "children", "men", "women", "mice", "geese", "feet", "teeth")
 
 
 @cache
@@ -30,6 +40,25 @@ def is_uncountable(noun: str) -> bool:
 
 def plural(noun: str) -> str:
     return noun if is_plural(noun) else _english().plural_noun(noun)
+
+
+def regular_plural(noun: str) -> str:
+    """For the names of shapes and colours, which are not worth importing `inflect`."""
+    return noun + ("es" if noun.endswith("s") else "s")
+
+
+@cache
+def singular(name: str) -> str:
+    """Of a name that someone may have written in the plural."""
+    before, space, noun = name.rpartition(" ")
+    looks_plural = noun in _IRREGULAR or (
+        noun.endswith("s") and not noun.endswith(("ss", "us", "sis"))
+    )
+    if not looks_plural or noun in _KEPT.split() or (noun == "glasses" and before in _WORN):
+        return name
+    if noun.endswith(_IN_IE):
+        return name[:-1]
+    return before + space + (_english().singular_noun(noun) or noun)
 
 
 def with_article(noun: str) -> str:

@@ -7,10 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from apasi.text.grammar import plural
-from apasi.text.objects import Mention, offsets
+from apasi.text.grammar import plural, singular
+from apasi.text.objects import Mention, offsets_in_any_case
 from apasi.text.own_vocabulary import Entry, read_entries
-from apasi.text.singular import singular
 from apasi.text.vocabulary import Synonyms
 from apasi.text.words import Normaliser, Word
 
@@ -80,8 +79,7 @@ class Lexicon:
 
     def find(self, text: str, words: list[Word]) -> Iterator[Found]:
         """From left to right, the longest name at each place. `words` are those of the text."""
-        lowered = "".join(letter.lower()[0] for letter in text)  # of the same length
-        starts = offsets(lowered, [word.token.lower() for word in words])
+        starts = offsets_in_any_case(text, words)
         tokens, forms = [_key(word.token) for word in words], [_key(word.form) for word in words]
         first = 0
         while first < len(words):

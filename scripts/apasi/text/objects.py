@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from apasi.text.grammar import plural
 from apasi.text.vocabulary import Synonyms, object_of_word
-from apasi.text.words import Normaliser
+from apasi.text.words import Normaliser, Word
 
 NLTK_QUOTES = ("``", "''")  # its tokens for ", which are not in the text
 _WORD = re.compile(r"[^\W_]+")
@@ -35,6 +35,11 @@ def offsets(text: str, tokens: list[str]) -> list[int]:
         starts.append(max(found, cursor))
         cursor = found + len(token) if found >= 0 else cursor
     return starts
+
+
+def offsets_in_any_case(text: str, words: list[Word]) -> list[int]:
+    lowered = "".join(letter.lower()[0] for letter in text)  # of the same length
+    return offsets(lowered, [word.token.lower() for word in words])
 
 
 class ObjectParser:

@@ -5,6 +5,7 @@ from itertools import product
 from random import Random
 
 from apasi.records.files import Record
+from apasi.text.grammar import regular_plural
 from apasi.triples import wording
 from apasi.triples.wording import COUNTS, Asked, Dealer
 
@@ -103,7 +104,6 @@ def _misspelt(word: str, rng: Random) -> str:
 def _questions(dealer: Dealer) -> list[Asked]:
     scene = _compose(dealer)
     member, singles = scene.group[0].shape, (scene.large, scene.small)
-    plural = f"{member}es" if member.endswith("s") else f"{member}s"
     return [
         _existence(dealer, scene),
         _shape(dealer, dealer.deal("whose shape", singles)),
@@ -112,7 +112,7 @@ def _questions(dealer: Dealer) -> list[Asked]:
         _ocr(dealer, scene),
         wording.size(dealer, scene.large.name, scene.small.name),
         _position(dealer, scene.large, scene.small),
-        wording.counting(dealer, member, plural, len(scene.group)),
+        wording.counting(dealer, member, regular_plural(member), len(scene.group)),
     ]
 
 

@@ -3,9 +3,9 @@
 import re
 
 from apasi.text.claims.facts import Fact, Rule
-from apasi.text.claims.nouns import PREPOSITION, singular, split_phrase
+from apasi.text.claims.nouns import PREPOSITION, singulars, split_phrase
 from apasi.text.claims.numbers import NUMBER, as_digits, value_of
-from apasi.text.claims.wording import WORD, Echoes, affirmed, before, is_unsure, lowered
+from apasi.text.claims.wording import Echoes, affirmed, before, is_unsure, lowered
 from apasi.text.sentences import Span
 
 _COUNTED = re.compile(
@@ -37,7 +37,7 @@ class Counts(Rule):
     def __init__(self, question: str) -> None:
         self.question = question
         counted = _COUNTED.search(lowered(question))
-        self._name = _stems(split_phrase(counted[1])[0]) if counted else []
+        self._name = singulars(split_phrase(counted[1])[0]) if counted else []
         self._echoes = Echoes(question, as_digits)
 
     def facts(self, text: str) -> list[Fact]:
@@ -64,7 +64,7 @@ class Counts(Rule):
         """How surely these numbers count what was asked about."""
         start, end = run[0].start(), run[-1].end()
         phrase = _NOUN_PHRASE.match(text, end)
-        words = _stems(phrase[0]) if phrase else []
+        words = singulars(phrase[0]) if phrase else []
         named = bool(self._name) and self._name[-1] in words
         total = _TOTAL_BEFORE.search(before(text, start)) or _TOTAL_AFTER.match(text, end)
         if total and (named or not words or words == ["altogether"]):
@@ -73,7 +73,7 @@ class Counts(Rule):
 
     def _counts_others(self, text: str, run: list[re.Match[str]]) -> bool:
         """As in "two cats and a dog", where dogs were asked about."""
-        unnumbered = (_stems(found[1]) for found in _UNNUMBERED.finditer(text))
+        unnumbered = (singulars(found[1]) for found in _UNNUMBERED.finditer(text))
         is_named = bool(self._name) and any(self._name[-1] in words for words in unnumbered)
         return is_named and bool(_NOUN_PHRASE.match(text, run[-1].end()))
 
@@ -83,10 +83,6 @@ class Counts(Rule):
         noun = re.escape(self._name[-1]) if self._name else "(?!)"
         one = re.search(rf"\bthere is (?:only |just )?(an?) (?:[a-z]+ ){{0,2}}{noun}\b", text)
         return [Fact(("1",), Span(*one.span(1)))] if one and " of " not in one[0] else []
-
-
-def _stems(phrase: str) -> list[str]:
-    return [singular(word) for word in WORD.findall(phrase)]
 
 
 def _runs(text: str, numbers: list[re.Match[str]]) -> list[list[re.Match[str]]]:

@@ -3,6 +3,7 @@
 import re
 
 from apasi.text.claims.wording import any_of
+from apasi.text.grammar import regular_plural
 
 
 class Lexicon:
@@ -15,7 +16,7 @@ class Lexicon:
             form: value
             for value, names in self.names.items()
             for name in names
-            for form in (name, name + ("es" if name.endswith("s") else "s"))
+            for form in (name, regular_plural(name))
         }
         self.word = any_of(self.values)
         self.pattern = re.compile(rf"\b{self.word}\b")

@@ -3,6 +3,7 @@
 import re
 
 from apasi.text import grammar
+from apasi.text.claims.wording import WORD
 
 PREPOSITION = (
     r"(?:of|in|on|at|near|by|with|without|under|above|below|behind|beside|between|inside|outside"
@@ -35,6 +36,10 @@ def singular(noun: str) -> str:
         if ending.search(noun):
             return ending.sub(replacement, noun)
     return noun
+
+
+def singulars(text: str) -> list[str]:
+    return [singular(word) for word in WORD.findall(text)]
 
 
 def split_phrase(phrase: str) -> tuple[str, str]:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from typing import NamedTuple
 
-from apasi.text.claims.nouns import PREPOSITION, singular
+from apasi.text.claims.nouns import PREPOSITION, singular, singulars
 from apasi.text.claims.wording import NEGATION, WORD, any_of, blanked, clauses
 from apasi.text.sentences import Span
 
@@ -70,8 +70,8 @@ class Contest:
     def __init__(self, names: tuple[str, str], asked: str) -> None:
         self.names = names
         self.relation = next(iter(relations(asked)), None)
-        self._stems = [_stems(name) for name in names]
-        common = set(_stems(asked)) | (set(self._stems[0]) & set(self._stems[1]))
+        self._stems = [singulars(name) for name in names]
+        common = set(singulars(asked)) | (set(self._stems[0]) & set(self._stems[1]))
         self._telling = {
             stem: thing
             for thing, stems in enumerate(self._stems)
@@ -138,7 +138,3 @@ def _bare_vote(
         named = [one for one in named if one.span.start < offset + cut.start()]
     things = {one.thing for one in named}
     return Vote(named[0].thing if len(things) == 1 else None, named[0].span, 0) if named else None
-
-
-def _stems(text: str) -> list[str]:
-    return [singular(word) for word in WORD.findall(text)]
