@@ -16,7 +16,7 @@ from PIL import Image
 import tiny
 from apasi import WORKFLOW
 from apasi.bench.standins import OBJECTS
-from apasi.benchmarks.chair import OwnChair
+from apasi.benchmarks.chair_scorers import OwnChair
 from apasi.cluster import requests
 from apasi.cluster.checks.models import in_folders
 from apasi.cluster.site import load_site
@@ -116,10 +116,18 @@ WORDS = {"dog": ["dog", "puppy"], "pallet jack": ["pallet jack"], "scissors": ["
         "class,notes,syn 1\ndog,all breeds,puppy\npallet jack,,\nscissors,sharp,",
         '[["dog", "puppy"], "pallet jack", {"name": "scissors"}]',
         '{"dog": ["puppy"], "pallet jack": [], "scissors": null}',
+        '{"name": "My tools", "objects": [["dog", "puppy"], "pallet jack", "scissors"]}',
+        '{"name": 2024, "objects": {"dog": ["puppy"], "pallet jack": [], "scissors": []}}',
+        '{"id": [1, 2, 3], "label": ["dog, puppy", "pallet jack", "scissors"]}',
     ],
 )
 def test_a_vocabulary_in_any_form_is_the_same(text, tmp_path):
     assert Lexicon.read(written(tmp_path, text)).synonyms == WORDS
+
+
+def test_a_label_can_be_an_object_of_a_json_vocabulary(tmp_path):
+    words = WORDS | {"label": ["label", "tag", "sticker"]}
+    assert Lexicon.read(written(tmp_path, json.dumps(words))).synonyms == words
 
 
 @pytest.mark.parametrize("name", ["inflect", "nouns", "opera"])

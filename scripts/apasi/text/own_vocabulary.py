@@ -70,11 +70,15 @@ def _has_header(lines: list[str]) -> bool:
     return False
 
 
-def _of_json(content: Any) -> Iterator[str]:
-    if isinstance(content, dict):
-        lists = (content[key] for key in ("categories", "classes", *NAME) if key in content)
-        content = next(lists, None) or [[name, others] for name, others in content.items()]
-    return map(_joined, content)
+def _of_json(content: list | dict) -> Iterator[str]:
+    """A list, or names with their synonyms. Either may be under a key such as `categories`."""
+    if isinstance(content, list):
+        return map(_joined, content)
+    for key in ("categories", "classes", *NAME):
+        is_object = key == "label" and content.keys() - {key, "id"}
+        if isinstance(inner := content.get(key), list | dict) and inner and not is_object:
+            return _of_json(inner)
+    return (_joined([name, others]) for name, others in content.items())
 
 
 def _of_row(row: Record) -> str:
