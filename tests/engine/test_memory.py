@@ -9,11 +9,14 @@ from unittest.mock import Mock
 
 import pytest
 import torch
+import yaml
 
+from apasi import WORKFLOW
 from apasi.bench import standins
 from apasi.bench.counts import Weightless
 from apasi.bench.subject import sentence
 from apasi.bench.training import ON_GPU, pair_of
+from apasi.cluster.requests import gpu_memory_gb
 from apasi.engine import plain, vision
 from apasi.engine.asking import Draft, Request
 from apasi.engine.capacity import Capacity, cache_bytes, slot_bytes
@@ -29,7 +32,9 @@ from apasi.errors import UserError
 from apasi.gvf.examples import examples_of
 from apasi.gvf.rows import Examples
 from apasi.gvf.scored import claims_of
+from apasi.plan.models import billions_of_parameters
 from apasi.records.photos import Photo
+from apasi.records.spec import Input, Spec
 from apasi.train import setup
 from apasi.train.execution import Execution
 from apasi.train.memory import bytes_to_come, fit_rows, row_bytes
@@ -40,11 +45,17 @@ RECORDS = list(map(pair_of, PHOTOS))
 ONE_GPU = Execution(Path())
 LLAVA = "llava-1.5-7b"
 MEASURED_ROW = Size(6784, 1179)  # the widest of the run whose peaks are known
+SHAPES = standins.FULL_SIZE | {
+    f"{name}-13b": replace(
+        standins.FULL_SIZE[f"{name}-7b"], layers=40, heads=40, key_value_heads=40, mlp_width=13824
+    )
+    for name in ("llava-1.5", "llava-1.6")
+}
 
 
 @cache
 def built(name, trains):
-    model = Weightless(standins.FULL_SIZE[name])
+    model = Weightless(SHAPES[name])
     if trains:
         model.add_adapter(ON_GPU | {"dropout": 0.05})
     return Vision(model)
@@ -179,12 +190,7 @@ def test_no_example_of_gvf_is_larger_than_its_size(model_folders, photos):
 
 
 def test_every_weight_of_the_13b_trains_on_one_card_only_with_offloading():
-    model = Weightless(
-        replace(
-            standins.FULL_SIZE[LLAVA], layers=40, heads=40, key_value_heads=40, mlp_width=13824
-        ),
-        44 * GIB,
-    )
+    model = Weightless(SHAPES["llava-1.5-13b"], 44 * GIB)
     offloaded = replace(ONE_GPU, zero=3, offload=True)
     setup.unfreeze(model, offloaded)
     pairs = Pairs(Vision(model), RECORDS, PHOTOS, 4096)
@@ -212,6 +218,25 @@ def test_memory_is_left_for_questions_that_wait_for_a_slot():
     many = [Request(f"{n} {sentence(Random(n))}", PHOTOS[0], 2) for n in range(200)]
     one, crowded = (capacity_on(80, asked) for asked in (many[:1], many))
     assert crowded.working - one.working >= cache_bytes(one.model, TREE_TOKENS)
+
+
+def test_no_memory_is_left_for_waiting_if_each_photo_has_one_question():
+    lone, shared = ([Request("Describe.", PHOTOS[n], 1024) for n in (0, other)] for other in (1, 0))
+    assert capacity_on(32, lone, "llava-1.6-13b").slots_of(4096) == 1
+    with pytest.raises(UserError, match="too small"):
+        capacity_on(32, shared, "llava-1.6-13b").slots_of(4096)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize(("questions", "tokens"), [(1, 1024), (30, 128)])
+def test_the_smallest_card_that_the_doctor_passes_can_answer(name, questions, tokens):
+    preset = yaml.safe_load((WORKFLOW / f"config/models/{name}.yaml").read_text())
+    hints = {"model": preset["model"], "billions": billions_of_parameters(preset)}
+    inputs = {"questions": Input("", None)} if questions > 1 else {}
+    job = Spec("answer", 1, preset, inputs, hints | {"zero": 0, "offload": False})
+    gib = min(size for size in (16, 20, 24, 32, 40) if size >= gpu_memory_gb(job, None))
+    capacity = capacity_on(gib, [Request(sentence(Random(0)), PHOTOS[0], tokens)] * questions, name)
+    assert capacity.slots_of(capacity.room_for(capacity.most_room)) >= 1
 
 
 def test_photos_of_every_size_make_few_sizes_of_cache():

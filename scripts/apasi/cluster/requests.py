@@ -20,6 +20,8 @@ SLOW_CARD = 3
 START_MINUTES = 20  # loading and compiling
 PROCESS_GB = 6  # Python, CUDA and the compiler's workers
 WORKING_GB = 5  # of a GPU: one checkpointed row, or a few answers' cache
+# With the weights. LLaVA-1.6's photo takes 2,928 tokens, cached twice if it has several questions.
+QUESTIONS_GB = {"llava-hf/llava-v1.6-vicuna-7b-hf": 22, "llava-hf/llava-v1.6-vicuna-13b-hf": 37}
 # Of the model's size. LoRA of rank 128 and the projector are 4.9% of LLaVA-1.5-7B.
 TRAINED_SHARE = 0.05
 
@@ -53,7 +55,8 @@ def gpu_memory_gb(spec: Spec, site: Site) -> float:
     """The least that works. Every rank loads the whole model before ZeRO shards anything."""
     sharing = gpus(spec, site) if spec.hints["zero"] else 1
     with_gradients = 0 if spec.hints["offload"] else state_gb(spec) * 5 / 3
-    return weights_gb(spec) + WORKING_GB + with_gradients / sharing
+    least = QUESTIONS_GB.get(spec.hints["model"], 0) if "questions" in spec.inputs else 0
+    return max(least, weights_gb(spec) + WORKING_GB + with_gradients / sharing)
 
 
 def estimated_minutes(spec: Spec, site: Site) -> float:

@@ -75,7 +75,8 @@ class Capacity:
         row = pass_bytes(model, Size(max(tree, self.row_tokens)))
         tower = self.vision.most_bytes() if of_photo else 0
         # A row's last tree keeps its keys and values while some of its questions wait for a slot.
-        self.working = max(row, tower) + cache_bytes(model, tree)
+        may_wait = sum(bool(draft.request.photo) for draft in drafts) > len(of_photo)
+        self.working = max(row, tower) + cache_bytes(model, tree) * may_wait
 
     def room_for(self, tokens: int) -> int:
         room = float(max(self.most_room, tokens))
