@@ -66,3 +66,14 @@ def test_deleted_files_and_copies_of_the_code_are_forgotten(files):
     before = FILE.stat().st_ino
     assert saved([copy]) == [sha256("code")]
     assert FILE.stat().st_ino == before
+
+
+@pytest.mark.parametrize("a_round", [3, 7])
+def test_no_bar_is_left_unfinished_on_a_terminal(files, a_round, monkeypatch, caplog, capsys):
+    monkeypatch.setattr(digests, "FILES_A_ROUND", a_round)
+    monkeypatch.setattr("apasi.screen.is_terminal", lambda: True)
+    monkeypatch.setattr("apasi.screen.bar", str)
+    with caplog.at_level("INFO", "apasi"):
+        saved(files)
+    drawn, finished = "digests" in capsys.readouterr().err, "7/7" in caplog.text
+    assert drawn == finished == (a_round < len(files))

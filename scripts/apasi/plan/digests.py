@@ -57,6 +57,8 @@ class Digests:
                 new.append((len(found), name, signs))
             found.append(digest)
         digests = _read([name for _, name, _ in new])
+        if len(new) > FILES_A_ROUND:
+            digests = Progress("digests", len(new), "file").over(digests)
         for (place, name, signs), digest in zip(new, digests, strict=True):
             found[place] = digest and self._noted(name, signs, digest)
         return found
@@ -109,11 +111,9 @@ def _signs(status: os.stat_result) -> Signs:
 
 def _read(names: list[str]) -> Iterator[str]:
     """In rounds, so that few tasks wait in memory."""
-    progress = Progress("digests", len(names), "file")
     with ThreadPoolExecutor(READERS) as pool:
         for start in range(0, len(names), FILES_A_ROUND):
-            digests = pool.map(_digest, names[start : start + FILES_A_ROUND])
-            yield from progress.over(digests) if len(names) > FILES_A_ROUND else digests
+            yield from pool.map(_digest, names[start : start + FILES_A_ROUND])
 
 
 def _digest(name: str) -> str:
