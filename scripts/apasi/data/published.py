@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from apasi.data import paper
 from apasi.data.entries import Entry
 from apasi.errors import UserError
-from apasi.inject.outcome import Discard, write_pairs
+from apasi.inject.outcome import Discard, as_record, write_pairs
 from apasi.plan import sources
 from apasi.records.files import Record
 from apasi.records.spec import Spec
@@ -46,7 +46,7 @@ def _records(spec: Spec, genome: dict[str, Entry], found: list[Entry]) -> Iterat
                 "this run's Visual Genome. For SI-130k's pairs, set `data.source` to si-130k."
             )
         if sides["chosen"] == sides["rejected"]:
-            yield {"id": entry.id, "discarded": Discard.UNCHANGED}
+            yield as_record(entry.id, Discard.UNCHANGED)
         else:
             found.append(entry)
             photo = {"id": entry.id, "image": str(entry.path)}
