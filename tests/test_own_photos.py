@@ -362,15 +362,18 @@ def test_templates_are_read_as_people_type_them(tmp_path):
             read_templates(faulty)
 
 
-def test_a_container_is_shown_linked_photos_and_a_loop_of_links_ends(images, tmp_path):
-    tiny.save_photo(tmp_path / "elsewhere/y.png", 20)
+def test_a_container_is_shown_linked_photos_and_a_loop_of_links_ends(
+    images, tmp_path, tmp_path_factory
+):
+    far = tmp_path_factory.mktemp("far") / "photos"
+    tiny.save_photo(far / "y.png", 20)
     images = images.rename(tmp_path / "plain")
-    for name, target in {"linked": tmp_path / "elsewhere", "up": ".", "again": images}.items():
+    for name, target in {"linked": far, "up": ".", "again": images}.items():
         (images / name).symlink_to(target)
     config = {"data": {"images": str(images)}, "model": "smolvlm-256m"}
     launch = Launch(config, [STARTER], in_image=False)
     launch.plan.write()
-    assert {images, tmp_path / "elsewhere"} <= set(launch.binds)
+    assert all(any(map(folder.is_relative_to, launch.binds)) for folder in (images, far))
 
 
 def test_the_report_shows_a_heic_photo(tmp_path):

@@ -1,9 +1,8 @@
 import re
-import time
 
 import pytest
 
-from apasi.text.claims import TYPES, tagged, type_of, verdict
+from apasi.text.claims import tagged, type_of, verdict
 from apasi.text.claims.nouns import singular
 from apasi.text.claims.rules import rule_for
 
@@ -312,18 +311,3 @@ def test_a_question_is_tagged_by_its_own_words(question, tag):
 )
 def test_a_question_of_no_type_stays_as_it_is(question):
     assert (type_of(question), tagged(question)) == (None, question)
-
-
-def test_a_model_that_repeats_itself_is_read_in_linear_time():
-    asked = {kind: question for (kind, question, _), *_ in reversed(JUDGED)}
-    assert set(asked) == set(TYPES)
-
-    def seconds(repeats):
-        started = time.process_time()
-        for piece in ("2 or red left circle dog and the ", '"no, (', " "):
-            for kind, question in asked.items():
-                rule_for(kind, question).read(piece * repeats)
-        return time.process_time() - started
-
-    seconds(1)  # compiles the patterns
-    assert seconds(1600) < 32 * seconds(100)

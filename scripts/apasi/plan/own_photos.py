@@ -33,9 +33,7 @@ class OwnPhotos:
 
 def plan_own_photos(plan: Plan, data: Record) -> OwnPhotos:
     settings = {key: value for key, value in data.items() if key not in ("extra_pairs", "prompts")}
-    if (key := value_digest(["own", settings])) not in plan.splits:
-        plan.splits[key] = _own_photos(plan, data)
-    return plan.splits[key]
+    return plan.once(_own_photos, settings)
 
 
 def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
@@ -52,7 +50,7 @@ def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
     samples, labels = _readable(plan, listed, data), None
     if data["labels"]:
         labels = read_labels(_existing(data, "labels"), {sample.name for sample in listed})
-    sides = divided(samples, _survey(plan), data, labels.objects if labels else None)
+    sides = divided(samples, plan.once(_survey), data, labels.objects if labels else None)
     counts = ", ".join(f"{len(sides[s]):,} {s}" for s in ("train", "dev", "test") if sides[s])
     repeats = len(samples) - sum(map(len, sides.values()))
     lacking = " or lack labels" * any(sample.side for sample in samples) * bool(labels)
@@ -64,9 +62,7 @@ def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
 
 
 def plan_own_pairs(plan: Plan, data: Record) -> Spec:
-    if (key := value_digest(["pairs", data])) not in plan.splits:
-        plan.splits[key] = _own_pairs(plan, data)
-    return plan.splits[key]
+    return plan.once(_own_pairs, data)
 
 
 def _own_pairs(plan: Plan, data: Record) -> Spec:
@@ -76,7 +72,7 @@ def _own_pairs(plan: Plan, data: Record) -> Spec:
     sides = {id(sample): both for sample, both in pairs}
     samples = readable = _readable(plan, [sample for sample, _ in pairs], data)
     if data["images"]:
-        samples = without_copies(readable, plan_own_photos(plan, data).held_out, _survey(plan))
+        samples = without_copies(readable, plan_own_photos(plan, data).held_out, plan.once(_survey))
     if not samples:
         raise UserError(f"Every pair of {file} is on a held-out photo. Add pairs on other photos.")
     if tested := len(readable) - len(samples):
@@ -91,14 +87,12 @@ def _existing(data: Record, key: str, names: str = "") -> Path:
 
 
 def _survey(plan: Plan) -> Survey:
-    if "survey" not in plan.splits:
-        plan.splits["survey"] = Survey(plan.store / "thumbnails.npz", plan.digests.of_files)
-    return plan.splits["survey"]
+    return Survey(plan.store / "thumbnails.npz", plan.digests.of_files)
 
 
 def _readable(plan: Plan, samples: list[Sample], data: Record) -> list[Sample]:
     try:
-        return _survey(plan).readable(samples, data["skip_unreadable"])
+        return plan.once(_survey).readable(samples, data["skip_unreadable"])
     except (UserError, KeyboardInterrupt):
         plan.digests.save()  # so that the next try need not read them all again
         raise

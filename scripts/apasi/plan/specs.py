@@ -1,15 +1,16 @@
 """The specs that a launch has planned."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from apasi import PACKAGE
 from apasi.plan.digests import Digests
 from apasi.plan.mirror import Mirror
-from apasi.records.files import Record, existing, link, stream_jsonl
+from apasi.records.files import Record, existing, link, stream_jsonl, value_digest
 from apasi.records.spec import Input, Spec
 
+Part = TypeVar("Part")
 # Raise a number when that stage's output changes: users' stored results are then made anew.
 # tests/test_stages.py fails if the output changes and the number does not.
 VERSIONS = {
@@ -68,7 +69,7 @@ class Plan:
         self.digests = Digests(store / "digests.json")
         self.versions: dict[str, int | str] = dict(VERSIONS)
         self.specs: dict[str, Spec] = {}
-        self.splits: dict[str, Any] = {}  # by their settings; a sweep's runs share them
+        self.parts: dict[tuple[object, str], Any] = {}
         self.links: dict[Path, Path] = {}
 
     def add(
@@ -84,6 +85,12 @@ class Plan:
         stated = {name: value for name, value in settings.items() if (name, value) not in implied}
         spec = Spec(stage, self.versions[stage], stated, inputs or {}, hints or {}, str(self.store))
         return self.specs.setdefault(spec.key, spec)
+
+    def once(self, planner: Callable[..., Part], *settings: Record) -> Part:
+        """A part of the plan that a sweep's runs share, such as its splits."""
+        if (key := (planner, value_digest(settings))) not in self.parts:
+            self.parts[key] = planner(self, *settings)
+        return self.parts[key]
 
     def own_file(self, path: Path) -> Input:
         return Input(str(path), self.digests.of_file(path))

@@ -9,6 +9,7 @@ import yaml
 from apasi import WORKFLOW
 from apasi.errors import UserError
 from apasi.plan import sources
+from apasi.plan.config import OWN
 from apasi.plan.own_photos import plan_own_pairs, plan_own_photos
 from apasi.plan.sources import Origin
 from apasi.plan.specs import Plan
@@ -33,13 +34,11 @@ class Split:
 
 def plan_splits(plan: Plan, data: Record) -> dict[str, Split]:
     """`train`, `test` and, if the study asks for one, `dev`."""
-    if (key := value_digest(data)) not in plan.splits:
-        plan.splits[key] = _splits(plan, data)
-    return plan.splits[key]
+    return plan.once(_splits, data)
 
 
 def _splits(plan: Plan, data: Record) -> dict[str, Split]:
-    if data["images"]:
+    if data["source"] == OWN:
         return {side: Split(spec, {}) for side, spec in plan_own_photos(plan, data).splits.items()}
     if data["source"] in PAPER_PHOTOS:
         return _paper_splits(plan, data)

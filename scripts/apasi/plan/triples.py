@@ -34,9 +34,7 @@ class Triples:
 
 
 def plan_triples(plan: Plan, triples: Record, data: Record) -> Triples:
-    if (key := value_digest(["triples", triples, data])) not in plan.splits:
-        plan.splits[key] = _triples(plan, triples, data)
-    return plan.splits[key]
+    return plan.once(_triples, triples, data)
 
 
 def _triples(plan: Plan, triples: Record, data: Record) -> Triples:
