@@ -22,7 +22,7 @@ if workflow.is_main_process:
         LAUNCH = Launch(config, list(map(Path, workflow.configfiles)), IN_IMAGE, TARGETS)
         model_checks.in_folders(LAUNCH)
         ALIVE = restart.take_over(LAUNCH.plan, workflow.output_settings.dryrun)
-        LAUNCH.plan.write()
+        LAUNCH.plan.write(workflow.output_settings.dryrun)
     FAILURES = Failures()
     # No rule matches a finished result, which makes it a source file that nothing reruns.
     KEYS = "|".join(spec.key for spec in LAUNCH.plan.unfinished()) or "none"

@@ -17,6 +17,7 @@ from PIL import Image
 
 import tiny
 from apasi import jobs
+from apasi.cli import main
 from apasi.cluster.launch import Launch
 from apasi.commands.options import STARTER
 from apasi.errors import UserError
@@ -336,7 +337,11 @@ def test_a_run_inside_the_photos_is_refused(images, monkeypatch):
     monkeypatch.chdir(images)
     with pytest.raises(UserError, match="among your photos"):
         planned(images=".")
-    assert len(list(images.iterdir())) == 10
+    (images / "list.txt").write_text("0.png\n1.png")
+    for listing in (".", "list.txt"):
+        with pytest.raises(SystemExit, match="among your photos"):
+            main(["run", "--images", listing])
+    assert len(list(images.iterdir())) == 11
 
 
 def test_extra_pairs_on_held_out_photos_are_left_out(images, tmp_path):
@@ -380,3 +385,29 @@ def test_the_report_shows_a_heic_photo(tmp_path):
     pillow_heif.register_heif_opener()
     (tmp_path / "a.heic").write_bytes(turned("HEIF"))
     assert thumbnail(str(tmp_path / "a.heic"), 48).size == (48, 32)
+
+
+def test_frames_of_a_fixed_camera_are_not_taken_for_copies(images, tmp_path):
+    (folder := tmp_path / "camera").mkdir()
+    for number in range(10):
+        frame = scene().resize((640, 480))
+        frame.paste(Image.open(images / f"{number}.png").resize((80, 80)), (250, 200))
+        frame.save(folder / f"{number}.png")
+    assert sum(map(len, ids(images=folder).values())) == 10
+    for number in range(10):
+        Image.open(folder / f"{number}.png").save(folder / f"{number}.jpg")
+        shutil.copy(folder / f"{number}.jpg", folder / f"{number}.jpeg")
+    assert len(ids(images=folder, test=2)["train"]) == 16
+    assert len(ids(images=folder, test=2, copies="equal")["train"]) == 18
+
+
+def test_a_manifest_may_mark_only_its_test_rows(images):
+    (images / "list.csv").write_text("image,split\n0.png,\n1.png,test\n2.png,\n")
+    assert ids(images=images / "list.csv") == {"test": ["1.png"], "train": ["0.png", "2.png"]}
+
+
+def test_a_dry_run_on_a_copy_leaves_the_photos_within_reach(images, tmp_path):
+    found, copy = listed(images=images), shutil.copytree(images, tmp_path / "stick")
+    Launch({"data": {"images": str(copy)}}, [STARTER], in_image=False).plan.write(dry_run=True)
+    shutil.rmtree(copy)
+    assert all(photo.open() for photo in found["train"])

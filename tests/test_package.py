@@ -1,5 +1,6 @@
 """`apasi init` and `apasi run`, from a built wheel and outside the checkout."""
 
+import argparse
 import csv
 import os
 import re
@@ -14,9 +15,9 @@ import yaml
 import tiny
 from apasi import WORKFLOW
 from apasi.cli import main
-from apasi.commands.options import STARTER
+from apasi.commands.options import STARTER, add_study_options, chosen_study
 from apasi.plan.config import load_study
-from apasi.records.files import read_json, read_jsonl
+from apasi.records.files import read_json, read_jsonl, write_json
 
 ODD = 'it\'s "{a}" $HOME: фото, 猫'
 SMALL = [
@@ -82,7 +83,8 @@ def test_a_wheel_tunes_a_model_on_odd_paths_with_the_users_files(
     assert all("The {x} is a " in pair["rejected"] for pair in pairs)
     assert len(read_json(results / "base/iter1/training.json")["steps"]) == len(pairs) + 8
     assert (results / "report.html").read_text().count("data:image/") >= len(tested)
-    assert "Nothing to be done" in apasi("run", *options).stdout
+    again = apasi("run", *options).stdout
+    assert "Nothing to be done" in again and again.endswith(done.stdout[-200:])
 
 
 def test_init_writes_a_study_that_plans_and_overwrites_nothing(apasi, installed, model_folders):
@@ -110,3 +112,25 @@ def test_run_without_photos_says_how_to_name_them(tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="--images DIR"):
         main(["run"])
     assert not list(Path().iterdir())
+
+
+def test_other_photos_or_another_model_get_a_study_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    add_study_options(parser := argparse.ArgumentParser(), "")
+
+    def name(*arguments):
+        return chosen_study(parser.parse_args(arguments)).name
+
+    for folder in ("cats/images", "dogs/images", "results/images"):
+        Path(folder).mkdir(parents=True)
+    launched = {"study": "images", "data": {"images": str(tmp_path / "cats/images")}}
+    write_json(Path("store/launches/first/study.json"), launched)
+    assert [name("--images", f"{kind}/images") for kind in ("cats", "dogs")] == [
+        *("images", "dogs-images")
+    ]
+    main(["init", "--images", "cats/images"])
+    assert name() == "images" and name("--images", "dogs/images") == "dogs-images"
+    assert name("--model", "llava-hf/llava-1.5-7b-hf") == "images-llava-1.5-7b"
+    assert name("--images", "dogs/images", "--study", "mine") == "mine"
+    Path("cats").rename("moved")
+    assert name("--images", "moved/images") == "images"

@@ -13,7 +13,7 @@ from apasi.errors import UserError
 def examine(file: Path | None, overrides: list[str], targets: list[str], probe: bool) -> bool:
     """Prints a line for each check, and returns whether none failed."""
     launch = Launch.of_options(file, overrides, in_image=False, targets=targets)
-    launch.plan.write()
+    launch.plan.write(dry_run=True)
     print(
         f"Study {launch.study.name}: {len(launch.model_jobs())} results that need a GPU are to do."
     )

@@ -50,7 +50,7 @@ class Failures(logging.Handler):
         alike: dict[tuple[str, str], list[list[Path]]] = defaultdict(list)
         for rule, log in sorted(failed):
             cause, logs = self._examined(log)
-            alike[rule, cause].append(logs)
+            alike[Path(log).parent.name if rule == "gather" else rule, cause].append(logs)
         lines = []
         for (rule, cause), jobs in alike.items():
             which = f"{len(jobs)} {rule} jobs" if len(jobs) > 1 else f"The {rule} job"

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from apasi import WORKFLOW
-from apasi.commands.options import OWN_CONFIG, STARTER
-from apasi.commands.run import preset_of, study_name
+from apasi.commands.options import OWN_CONFIG, STARTER, preset_of
 
 
 def add(commands: Any) -> None:
@@ -25,11 +24,13 @@ def add(commands: Any) -> None:
 
 
 def _init(options: argparse.Namespace) -> None:
+    from apasi.commands.naming import name_of
     from apasi.records.files import read_text, write_text
 
     values: dict[str, str] = {}
     if images := options.images:
-        values |= {"study": study_name(images), "images": str(Path(images).expanduser().absolute())}
+        path = Path(images).expanduser().absolute()
+        values |= {"study": name_of(path.resolve()), "images": str(path)}
     if model := options.model:
         values["model"] = str(Path(model).absolute()) if Path(model).is_dir() else preset_of(model)
     profile = read_text(WORKFLOW / "slurm" / "config.yaml")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from apasi import benchmarks
+from apasi.errors import UserError
 
 
 def add(commands: Any) -> None:
@@ -56,7 +57,7 @@ def add(commands: Any) -> None:
     table = commands.add_parser(
         "table", help="print a finished study's scores", epilog="example: apasi table results/demo"
     )
-    table.add_argument("folder", type=Path, help="such as results/demo")
+    table.add_argument("folder", type=Path, nargs="?", help="default: every study in results/")
     table.set_defaults(command=_table)
 
 
@@ -79,4 +80,7 @@ def _score(options: argparse.Namespace) -> None:
 def _table(options: argparse.Namespace) -> None:
     from apasi.report.table import as_text
 
-    print(as_text(options.folder))
+    studies = [path.parent for path in sorted(Path("results").glob("*/scores.csv"))]
+    if not (folders := [options.folder] if options.folder else studies):
+        raise UserError("results/ holds no finished study. Name the folder of one.")
+    print("\n\n".join(map(as_text, folders)))

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from apasi.commands.options import add_study_options
+from apasi.commands.options import add_study_options, chosen_study
 
 
 def add(commands: Any) -> None:
@@ -47,18 +47,19 @@ def _plan(options: argparse.Namespace) -> None:
     from apasi.cluster.forecast import forecast
     from apasi.cluster.launch import Launch
 
-    print(forecast(Launch.of_options(options.configfile, options.config, False, options.targets)))
+    file, overrides, _ = chosen_study(options)
+    print(forecast(Launch.of_options(file, overrides, False, options.targets)))
 
 
 def _doctor(options: argparse.Namespace) -> None:
     from apasi.cluster.doctor import examine
 
-    sys.exit(
-        0 if examine(options.configfile, options.config, options.targets, options.probe) else 1
-    )
+    file, overrides, _ = chosen_study(options)
+    sys.exit(0 if examine(file, overrides, options.targets, options.probe) else 1)
 
 
 def _submit(options: argparse.Namespace) -> None:
     from apasi.cluster.submit import submit
 
-    submit(options.configfile, options.config, options.for_snakemake)
+    file, overrides, _ = chosen_study(options)
+    submit(file, overrides, options.for_snakemake)

@@ -100,6 +100,7 @@ def _scores(iteration: Iteration) -> Record:
             row["run"] == iteration.run.name
             and number in (0, iteration.number)
             and "/" not in metric
+            and metric != "labels"  # the notes name the detector
         ):
             value, low, high = (shown(metric, row[key]) for key in ("value", "low", "high"))
             both = cells.setdefault((row["benchmark"], metric), ["", "", row["n"]])

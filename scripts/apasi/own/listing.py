@@ -40,6 +40,21 @@ class Sample:
     sha256: str = ""
 
 
+def check_outside(working: Path, images: Path, root: Path | None) -> None:
+    working = working.resolve()
+    if images.is_dir():
+        is_among = working.is_relative_to(images.resolve())
+    else:
+        has_photos = any(path.suffix.lower() in SUFFIXES for path in working.glob("*"))
+        listed = in_manifest(images, root) if has_photos and images.is_file() else []
+        is_among = working in map(Path.resolve, {Path(sample.path).parent for sample in listed})
+    if is_among:
+        raise UserError(
+            f"Results would be written into {working}, among your photos. "
+            "Run this from a folder outside them."
+        )
+
+
 def in_folder(folder: Path, ours: list[Path]) -> list[Sample]:
     """At any depth and through links, but not in `ours`, the folders that a run writes."""
     found, others = [], Counter[str]()
@@ -84,11 +99,12 @@ def in_manifest(file: Path, root: Path | None) -> list[Sample]:
     # LLaVA's lists also hold conversations without a photo.
     count, rows = len(rows), [r for r in rows if "conversations" not in r.cells or r.text(*PHOTO)]
     if len(rows) < count:
-        log.warning("%d entries of %s have no `image`, and are left out.", count - len(rows), file)
-    is_split = any(row.text("split") for row in rows)
+        log.warning("Entries of %s left out for having no `image`: %d.", file, count - len(rows))
     paths = located(rows, [root or file.parent], file)
     return [
-        Sample(name, path, prompt_of(row), row.choice("split", SIDES) if is_split else None)
+        Sample(
+            name, path, prompt_of(row), row.choice("split", SIDES) if row.text("split") else None
+        )
         for row, (name, path) in zip(rows, paths, strict=True)
     ]
 

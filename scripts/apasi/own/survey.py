@@ -18,7 +18,7 @@ from apasi.records import pixels
 from apasi.records.files import atomic
 from apasi.records.tables import LARGEST_FILE
 
-SIDE = 8
+SIDE = 16
 VALUES = SIDE * SIDE * 3
 READERS, PHOTOS_A_ROUND = 8, 1000
 LARGE = 25_000_000  # pixels; such photos are decoded one at a time
@@ -100,8 +100,9 @@ def _thumbnail(path: str) -> bytes | str:
         content = Path(path).read_bytes()
         width, height = pixels.opened(content).size
         with _one_at_a_time if width * height > LARGE else nullcontext():
-            small = pixels.as_a_viewer_shows(content, side=32 * SIDE)
-        return small.resize((SIDE, SIDE), Image.Resampling.HAMMING).tobytes()
+            small = pixels.as_a_viewer_shows(content, side=16 * SIDE)
+        colours = small.resize((SIDE, SIDE), Image.Resampling.HAMMING).split()
+        return b"".join(colour.tobytes() for colour in colours)
     except Image.DecompressionBombError:
         return f"over the limit of {pixels.MOST_PIXELS // 10**6} million pixels"
     except UnidentifiedImageError:

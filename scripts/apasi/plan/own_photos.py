@@ -6,7 +6,8 @@ from pathlib import Path
 
 from apasi.errors import UserError
 from apasi.own import listing
-from apasi.own.division import divided, without_copies
+from apasi.own.copies import Copies
+from apasi.own.division import divided
 from apasi.own.listing import Sample
 from apasi.own.pairs import read_pairs
 from apasi.own.survey import Survey
@@ -37,28 +38,33 @@ def plan_own_photos(plan: Plan, data: Record) -> OwnPhotos:
 
 
 def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
-    images = _existing(data, "images")
+    images, root = _existing(data, "images"), data["root"] and _existing(data, "root")
+    listing.check_outside(Path(), images, root)
     if images.is_dir():
-        if Path.cwd().is_relative_to(images):
-            raise UserError(
-                f"Results would be written into {images}, among your photos. "
-                "Run this from a folder outside it."
-            )
         listed = listing.in_folder(images, [plan.store, plan.store.with_name("results")])
     else:
-        listed = listing.in_manifest(images, data["root"] and _existing(data, "root"))
+        listed = listing.in_manifest(images, root)
     samples, labels = _readable(plan, listed, data), None
     if data["labels"]:
         labels = read_labels(_existing(data, "labels"), {sample.name for sample in listed})
-    sides = divided(samples, plan.once(_survey), data, labels.objects if labels else None)
-    counts = ", ".join(f"{len(sides[s]):,} {s}" for s in ("train", "dev", "test") if sides[s])
-    repeats = len(samples) - sum(map(len, sides.values()))
-    lacking = " or lack labels" * any(sample.side for sample in samples) * bool(labels)
-    left_out = f" Left out, since they repeat another{lacking}: {repeats:,}." * bool(repeats)
-    log.warning("Photos of %s: %s.%s", images, counts, left_out)
+    sides = divided(samples, _copies(plan, data), data, labels.objects if labels else None)
+    _tell(images, samples, sides)
     folder = images if images.is_dir() else None
     splits = {side: _photos(plan, "own", part, folder) for side, part in sides.items() if part}
     return OwnPhotos(splits, sides["test"] + sides["dev"], labels)
+
+
+def _tell(images: Path, samples: list[Sample], sides: dict[str, list[Sample]]) -> None:
+    counts = ", ".join(f"{len(sides[s]):,} {s}" for s in ("train", "dev", "test") if sides[s])
+    log.warning("Photos of %s: %s.", images, counts)
+    used = {sample.name for part in sides.values() for sample in part}
+    if unused := sorted({sample.name for sample in samples} - used):
+        log.warning(
+            "Left out as copies of others, or as held out with no labels: %d, such as %s. "
+            "With `data.copies: equal`, only equal files are copies.",
+            len(unused),
+            ", ".join(map(repr, unused[:3])),
+        )
 
 
 def plan_own_pairs(plan: Plan, data: Record) -> Spec:
@@ -68,15 +74,16 @@ def plan_own_pairs(plan: Plan, data: Record) -> Spec:
 def _own_pairs(plan: Plan, data: Record) -> Spec:
     file = _existing(data, "extra_pairs", "none, povid or ")
     stated = [_existing(data, key) for key in ("root", "images") if data[key]]
-    pairs = read_pairs(file, [*filter(Path.is_dir, stated), file.parent, Path.cwd()])
+    runs = [folder for folder in file.parents if (folder / "store").is_dir()]  # for their pairs
+    pairs = read_pairs(file, [*filter(Path.is_dir, stated), file.parent, *runs, Path.cwd()])
     sides = {id(sample): both for sample, both in pairs}
     samples = readable = _readable(plan, [sample for sample, _ in pairs], data)
     if data["images"]:
-        samples = without_copies(readable, plan_own_photos(plan, data).held_out, plan.once(_survey))
+        samples = _copies(plan, data).without(readable, plan_own_photos(plan, data).held_out)
     if not samples:
         raise UserError(f"Every pair of {file} is on a held-out photo. Add pairs on other photos.")
     if tested := len(readable) - len(samples):
-        log.warning("%d pairs of %s are left out, since their photos are held out.", tested, file)
+        log.warning("Pairs of %s left out, since their photos are held out: %d.", file, tested)
     return _photos(plan, "own pairs", samples, None, [sides[id(sample)] for sample in samples])
 
 
@@ -88,6 +95,10 @@ def _existing(data: Record, key: str, names: str = "") -> Path:
 
 def _survey(plan: Plan) -> Survey:
     return Survey(plan.store / "thumbnails.npz", plan.digests.of_files)
+
+
+def _copies(plan: Plan, data: Record) -> Copies:
+    return Copies(plan.once(_survey), only_equal=data["copies"] == "equal")
 
 
 def _readable(plan: Plan, samples: list[Sample], data: Record) -> list[Sample]:

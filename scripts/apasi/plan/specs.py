@@ -98,11 +98,12 @@ class Plan:
     def mirrored(self, name: str) -> Path | None:
         return self.mirror.find(name)
 
-    def write(self) -> None:
+    def write(self, dry_run: bool = False) -> None:
         """Bring the store up to date with what is on disk."""
         self.digests.save()
         for path, target in self.links.items():
-            link(path, target)
+            if not (dry_run and path.exists()):  # finished results reach their photos through it
+                link(path, target)
         self._forget_purged()
 
     def unfinished(self) -> list[Spec]:

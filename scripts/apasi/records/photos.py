@@ -30,7 +30,8 @@ class Photo:
         except Exception as error:  # each decoder has errors of its own
             raise UserError(
                 f"Cannot read the photo {Path(self.image).resolve()} ({type(error).__name__}). "
-                "Replace it, or leave it out of the study."
+                "Replace it, or leave it out of the study. If it has moved, run the study again "
+                "with its new place."
             ) from error
         # Otherwise results of the new content would be stored under the old content's key.
         if hashlib.sha256(content).hexdigest() != self.sha256:
