@@ -80,7 +80,7 @@ def _arguments(options: argparse.Namespace) -> list[str]:
         arguments.append(f"--profile={WORKFLOW / profile if is_ours else profile}")
     elif not any(map(SETS_CORES.fullmatch, options.for_snakemake)):
         arguments.append("--cores=all")
-    return [*arguments, f"--directory={options.directory}"]
+    return arguments + [f"--directory={options.directory}"] * (options.directory != Path())
 
 
 def _written(file: Path) -> int | None:
