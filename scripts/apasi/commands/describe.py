@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from apasi.records.photos import Photo
 
 PROMPT, NEW_TOKENS = "Please describe this image in detail.", 256
-MOST_NEW_TOKENS, LONGEST_PROMPT = 8192, 10_000
+MOST_NEW_TOKENS = 8192
 EXAMPLES = """examples:
   apasi describe kitchen.jpg
   apasi describe a.jpg b.heic --result results/demo/apasi/iter1
@@ -45,11 +45,12 @@ def _describe(options: argparse.Namespace) -> None:
     from apasi.export.base import base_of
     from apasi.export.iteration import find
     from apasi.export.libraries import needing_torch
+    from apasi.records.cells import LONGEST_TEXT
 
     if not 1 <= (most := options.max_new_tokens) <= MOST_NEW_TOKENS:
         raise UserError(f"--max-new-tokens is {most}. Give a number from 1 to {MOST_NEW_TOKENS}.")
-    if len(options.prompt) > LONGEST_PROMPT:
-        raise UserError(f"--prompt has over {LONGEST_PROMPT:,} characters. Shorten it.")
+    if len(options.prompt) > LONGEST_TEXT:
+        raise UserError(f"--prompt has over {LONGEST_TEXT:,} characters. Shorten it.")
     photos, iteration = [_photo(path) for path in options.photos], find(options.result)
     base, compare = base_of(iteration, options.base), "apasi.export.compare:before_and_after"
     answers = needing_torch(compare)(iteration, base, photos, options.prompt, most)

@@ -14,10 +14,9 @@ from apasi.progress import log
 from apasi.records.draws import generator
 from apasi.records.files import read_json, read_jsonl, stream_jsonl, write_jsonl
 from apasi.records.ids import read_ids
+from apasi.records.prompts import MARKER, bare
 from apasi.records.source import COCO
 from apasi.records.spec import Spec
-
-MARKER = "<image>"
 
 
 def opera(spec: Spec) -> list[Entry]:
@@ -105,10 +104,6 @@ def povid(spec: Spec) -> list[Entry]:
     log.info("POVID: %d pairs; %d with equal sides left out.", len(pairs), number - len(pairs))
     write_jsonl(spec.folder / "pairs.jsonl", pairs)
     return found
-
-
-def bare(question: str) -> str:
-    return question.replace(MARKER, "").strip()
 
 
 def coco(sample: str, part: str, name: str, folder: Path) -> Entry:

@@ -13,6 +13,7 @@ from apasi.errors import UserError
 from apasi.inject.outcome import Discard, as_record, write_pairs
 from apasi.plan import sources
 from apasi.records.files import Record
+from apasi.records.prompts import bare
 from apasi.records.spec import Spec
 
 COCO_NAME = re.compile(r"\d{12}\.jpg")
@@ -68,7 +69,7 @@ def _rows(path: Path) -> Iterator[tuple[str, str, Record]]:
                     where, text = f"Row {number} of {named}", json.loads(row["text"])
                     sides = {side: text[side].strip() for side in ("chosen", "rejected")}
                     name = PurePosixPath(row["image_path"].strip()).name
-                    yield where, name, {"prompt": paper.bare(text["question"])} | sides
+                    yield where, name, {"prompt": bare(text["question"])} | sides
         except (pyarrow.ArrowException, OSError) as error:
             raise UserError(f"Cannot read {named} as Parquet: {error} {REMEDY}") from error
         except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.parquet
 from PIL import ExifTags, Image
 
-from apasi.data.paper import bare
 from apasi.errors import UserError
 from apasi.export import card
 from apasi.export.destination import Destination
@@ -19,6 +18,7 @@ from apasi.export.iteration import PAIRS, Iteration
 from apasi.progress import Progress
 from apasi.records.files import Record, read_json, stream_jsonl
 from apasi.records.photos import Photo, read_photos
+from apasi.records.prompts import bare
 
 GROUP_BYTES, GROUPS_A_SHARD = 16 * 2**20, 32
 ROLES = {"prompt": "user", "chosen": "assistant", "rejected": "assistant"}

@@ -11,6 +11,7 @@ from apasi.errors import UserError
 from apasi.progress import log
 from apasi.records.cells import PHOTO, Row, read_table
 from apasi.records.files import read_text
+from apasi.records.prompts import bare
 from apasi.records.tables import check_size
 
 SUFFIXES = {
@@ -21,7 +22,6 @@ SUFFIXES = {
 CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 MOST_PHOTOS = 1_000_000
 PROMPT = ("prompt", "question", "instruction")
-MARKER = "<image>"
 SIDES = {side: side for side in ("train", "dev", "test")} | {
     "training": "train",
     "val": "dev",
@@ -131,7 +131,7 @@ def prompt_of(row: Row) -> str | None:
             ) from error
     # `text` is the question in LLaVA's test files, and a caption in others.
     text = row.text(*PROMPT, *["text"] * ("question_id" in row.cells))
-    return text.replace(MARKER, "").strip() or None
+    return bare(text) or None
 
 
 def located(rows: list[Row], roots: list[Path], file: Path) -> list[tuple[str, str]]:
