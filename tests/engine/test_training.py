@@ -95,7 +95,7 @@ def through(engine, folder, photos, settings, micro_batch, scratch, checkpointin
     if "ref" in tuned.peft_config:
         tuned.delete_adapter("ref")
     trainer.add_callback(gradients)
-    with forward.attention(pairs.model, forward.TREE_ATTENTION if engine is fast else "sdpa"):
+    with fast.training(pairs.model) if engine is fast else forward.attention(pairs.model, "sdpa"):
         losses = [step["loss"] for step in trainer.loop.run(trainer).steps]
     return losses, gradients.steps
 

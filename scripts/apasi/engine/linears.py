@@ -1,11 +1,9 @@
-"""Frozen fp32 layers on a CPU through oneDNN, with their weights laid out for it once.
+"""Frozen fp32 layers on a CPU through oneDNN. torch's default is up to 1.7 times slower."""
 
-torch's default multiplies a few rows by a matrix up to 1.7 times slower, which is most of decoding.
-"""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,29 +14,63 @@ MOST_BYTES = 4 * 2**30  # a larger model would miss the memory that a second cop
 
 
 class PackedLinears:
+    """With their weights laid out for it once, which pays where the rows are few."""
+
     def __init__(self, model: Model) -> None:
-        layers = [layer for layer in model.network.modules() if type(layer) is nn.Linear]
-        self.layers = [layer for layer in layers if not layer.weight.requires_grad]
-        fits = sum(layer.weight.nbytes for layer in self.layers) <= MOST_BYTES
-        is_plain_cpu = not model.on_gpu and model.dtype == torch.float32
-        if not (fits and is_plain_cpu and torch.backends.mkldnn.is_available()):
+        self.layers = _frozen(model)
+        if sum(layer.weight.nbytes for layer in self.layers) > MOST_BYTES:
             self.layers = []
         self.packed: dict[nn.Linear, Tensor] = {}
 
     @contextmanager
     def used(self) -> Iterator[None]:
-        """Without gradients. Outside it the network is transformers' own, which tests rely on."""
-        for layer in self.layers:
-            vars(layer)["forward"] = partial(self._forward, layer)
-        try:
-            with torch.no_grad():
-                yield
-        finally:
-            for layer in self.layers:
-                del vars(layer)["forward"]
+        """Without gradients."""
+        with _replaced(self.layers, self._forward), torch.no_grad():
+            yield
 
     def _forward(self, layer: nn.Linear, input: Tensor) -> Tensor:
-        ops = torch.ops.mkldnn
         if layer not in self.packed:
-            self.packed[layer] = ops._reorder_linear_weight(layer.weight)
-        return ops._linear_pointwise(input, self.packed[layer], layer.bias, "none", [], "")
+            self.packed[layer] = torch.ops.mkldnn._reorder_linear_weight(layer.weight)
+        return _product(input, self.packed[layer], layer.bias)
+
+
+class _PassingGradients(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, layer: nn.Linear, input: Tensor) -> Tensor:
+        context.layer = layer
+        return _product(input, layer.weight, layer.bias)
+
+    @staticmethod
+    def backward(context: Any, *gradient: Tensor) -> tuple[None, Tensor]:
+        return None, _product(gradient[0], context.layer.weight.T, None)
+
+
+def training_linears(model: Model) -> AbstractContextManager[None]:
+    """With gradients for their inputs, and no second copy of the weights."""
+    return _replaced(_frozen(model), _PassingGradients.apply)
+
+
+def _frozen(model: Model) -> list[nn.Linear]:
+    if model.on_gpu or model.dtype != torch.float32 or not torch.backends.mkldnn.is_available():
+        return []
+    layers = [layer for layer in model.network.modules() if type(layer) is nn.Linear]
+    return [layer for layer in layers if not layer.weight.requires_grad]
+
+
+def _product(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+
+
+@contextmanager
+def _replaced(layers: list[nn.Linear], forward: Callable[..., Tensor]) -> Iterator[None]:
+    """Outside it the network is transformers' own, which tests rely on."""
+    outer = [vars(layer).get("forward") for layer in layers]
+    for layer in layers:
+        vars(layer)["forward"] = partial(forward, layer)
+    try:
+        yield
+    finally:
+        for layer, before in zip(layers, outer, strict=True):
+            del vars(layer)["forward"]
+            if before:
+                vars(layer)["forward"] = before

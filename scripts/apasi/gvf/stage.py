@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from apasi.engine import adapters
-from apasi.engine.forward import TREE_ATTENTION, attention
 from apasi.engine.model import Model
 from apasi.engine.vision import Vision
 from apasi.errors import UserError
@@ -21,6 +20,7 @@ from apasi.records.photos import read_photos
 from apasi.records.spec import Spec
 from apasi.train import ranks, setup
 from apasi.train.execution import Execution
+from apasi.train.fast import training
 
 
 def finetune(spec: Spec) -> None:
@@ -33,8 +33,7 @@ def finetune(spec: Spec) -> None:
         records, settings, read_json(matched)["examples"] if matched else len(records)
     )
     tuned = _unfrozen(model, execution) if is_whole else setup.add_adapter(model, settings)
-    # Held throughout, because checkpointed layers run again in the backward pass.
-    with attention(model, TREE_ATTENTION) if model.is_fast else nullcontext():
+    with training(model) if model.is_fast else nullcontext():
         trainer = make_trainer(tuned, examples, steps, settings, execution)
         # Every forward pass saw the whole model rounded, so that is the model that was trained.
         outcome = trainer.loop.run(trainer, model.dtype if is_whole else torch.float32)

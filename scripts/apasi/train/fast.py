@@ -1,6 +1,7 @@
 """DPO over packed trees: the same loss and gradients as two sequences a pair, for less work."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from apasi.engine import selfcheck
 from apasi.engine.forward import TREE_ATTENTION, attention, branch_logps, token_logps
+from apasi.engine.linears import training_linears
 from apasi.engine.model import Model
 from apasi.engine.trees import Row, pack
 from apasi.progress import Progress
@@ -71,9 +73,15 @@ def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Executio
     return trainer
 
 
+@contextmanager
+def training(model: Model) -> Iterator[None]:
+    """Held throughout, because checkpointed layers run again in the backward pass."""
+    with attention(model, TREE_ATTENTION), training_linears(model):
+        yield
+
+
 def train(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> Outcome:
-    # Held throughout, because checkpointed layers run again in the backward pass.
-    with attention(pairs.model, TREE_ATTENTION):
+    with training(pairs.model):
         trainer = make_trainer(tuned, pairs, settings, execution)
         return trainer.loop.run(trainer)
 
