@@ -70,7 +70,7 @@ def watched(shape):
 
 @pytest.mark.parametrize("family", ["llava", "qwen2-vl"])
 def test_counts_are_those_of_both_sides_really_run(family, tmp_path, monkeypatch):
-    """Ours takes the GPU's path, less its attention kernel, CUDA graph and self-check."""
+    """Ours takes the GPU's path, less its attention kernel, CUDA graph and parity check."""
     stock, shape = pytest.importorskip("apasi.train.stock"), standins.TINY[family]
     monkeypatch.setitem(standins.FULL_SIZE, "tiny", shape)
     monkeypatch.setattr(Subject, "count", lambda _, on_cpu, on_gpu: {2: 2, 4: 3}.get(on_cpu, 7))

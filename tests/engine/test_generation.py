@@ -189,7 +189,7 @@ def test_the_self_check_passes_and_changes_no_answer(folder, photos, precision, 
     model = Model.load(folder, precision)
     with caplog.at_level("INFO", "apasi"):
         answers = checked(model, photos)
-    assert "Self-check of generation passed" in caplog.text
+    assert "Parity check of generation passed" in caplog.text
     assert answers == tokens(model, mixed_requests(photos))
 
 

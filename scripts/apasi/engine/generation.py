@@ -9,7 +9,7 @@ from os.path import commonprefix
 
 import torch
 
-from apasi.engine import plain, selfcheck
+from apasi.engine import parity, plain
 from apasi.engine.asking import Answer, Draft, Request
 from apasi.engine.capacity import Capacity
 from apasi.engine.decoding import Decoding
@@ -182,7 +182,7 @@ class Generator:
         if self.check_first:
             self.check_first = False
             requests = [draft.request for draft in drafts[: len(taken)]]
-            selfcheck.check_slots(self.model, slots, taken, row, requests)
+            parity.check_slots(self.model, slots, taken, row, requests)
         slots.give_lots(taken, drafts)
         return slots.fill(taken, row)
 

@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from apasi.engine import selfcheck
+from apasi.engine import parity
 from apasi.engine.forward import token_logps
 from apasi.gvf.loss import Losses
 from apasi.gvf.rows import Examples
@@ -80,7 +80,7 @@ def _most_a_row(examples: Examples, settings: Record, execution: Execution) -> i
 @torch.no_grad()
 def check(examples: Examples, numbers: list[int], compiled: bool) -> None:
     model, asked = examples.model, [(n, examples.answers[n]) for n in numbers]
-    plain = [selfcheck.plain_logps(model, examples.request(n), one.ids) for n, one in asked]
+    plain = [parity.plain_logps(model, examples.request(n), one.ids) for n, one in asked]
     if compiled:
         compile_layers(model)
-    selfcheck.compare(model, token_logps(model, examples.row(asked)), torch.cat(plain), "training")
+    parity.compare(model, token_logps(model, examples.row(asked)), torch.cat(plain), "training")

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor
 
-from apasi.engine import selfcheck
+from apasi.engine import parity
 from apasi.engine.forward import TREE_ATTENTION, attention, branch_logps, token_logps
 from apasi.engine.linears import training_linears
 from apasi.engine.model import Model
@@ -122,7 +122,7 @@ def compile_layers(model: Model) -> None:
 def check(pairs: Pairs, numbers: list[int], compiled: bool) -> None:
     model, trees, plain = pairs.model, pairs.trees(numbers), []
     for number, tree in zip(numbers, trees, strict=True):
-        plain += [selfcheck.plain_logps(model, pairs.request(number), ids) for ids in tree.branches]
+        plain += [parity.plain_logps(model, pairs.request(number), ids) for ids in tree.branches]
     if compiled:
         compile_layers(model)
-    selfcheck.compare(model, token_logps(model, pack(model, trees)), torch.cat(plain), "training")
+    parity.compare(model, token_logps(model, pack(model, trees)), torch.cat(plain), "training")

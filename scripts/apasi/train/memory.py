@@ -58,7 +58,7 @@ def fit_rows(samples: Samples, execution: Execution) -> int:
             working = layers + count * vision.trained_bytes()
         else:
             working = max(layers, vision.most_bytes())
-        # The self-check and the reference pass come before ZeRO-3 takes any weight off.
+        # The parity check and the reference pass come before ZeRO-3 takes any weight off.
         before = with_margin(pass_bytes(model, row))
         return max(before, to_come + with_margin(working))
 

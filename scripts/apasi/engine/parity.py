@@ -38,7 +38,7 @@ def compare(model: Model, ours: Tensor, theirs: Tensor, work: str) -> None:
             f"explains at most {tolerance}. No result was written. Install the versions in envs/, "
             "and if this persists, report the output of `make gpu-check`."
         )
-    log.info("Self-check of %s passed: %.2g a token from the plain pass.", work, gap)
+    log.info("Parity check of %s passed: %.2g a token from the plain pass.", work, gap)
 
 
 def check_slots(
