@@ -3,10 +3,10 @@
 name: APASI
 study: paper  # which reproduces it
 base: base  # the run of the method itself
-sections: [follow, describe, objects, inject, train, published]  # settings of this method alone
+sections: [recipe, follow, describe, objects, inject, checklist, train, published]  # of this method alone
 data: data  # the section whose `source` is the paper's data, or is not
 defaults: {}
-main: [table1]  # made without being asked for, if the study has their runs
+main: [table1, checklist]  # made without being asked for, if the study has their runs
 fallback: [chair_s, chair_i]  # for a table none of whose columns the study scores
 caveat:
 
@@ -33,6 +33,7 @@ runs:
   si-6k: {train: {share: 0.2587}}
   povid: {data: {extra_pairs: povid}}
   released: {follow: released}
+  checklist: {recipe: checklist, inject: {rates: [0.2]}}  # ours, not the paper's
   llava-1.6-7b: {model: llava-1.6-7b}
   qwen2-vl-7b: {model: qwen2-vl-7b}
   llava-1.5-13b: {model: llava-1.5-13b, inject: {rates: []}}
@@ -53,6 +54,10 @@ model_types:
 columns:
   chair_s: {benchmark: chair, metric: chair_s, label: CHAIRs, lower: true}
   chair_i: {benchmark: chair, metric: chair_i, label: CHAIRi, lower: true}
+  chair_distinct: {benchmark: chair, metric: chair_distinct, label: Distinct, lower: true}
+  recall: {benchmark: chair, metric: recall, label: Recall, neutral: true}
+  length: {benchmark: chair, metric: length, label: Length, neutral: true}
+  repetition: {benchmark: chair, metric: repetition, label: Repetition, lower: true, neutral: true}
   amber_chair: {benchmark: amber, metric: chair, label: AMBER CHAIR, lower: true}
   amber_f1: {benchmark: amber, metric: f1, label: AMBER F1}
   pope: {benchmark: pope, metric: f1, label: POPE F1}
@@ -258,6 +263,12 @@ targets:
     kind: scores
     rows: {Untuned: base/0, APASI-Base: base, As released: released}
     columns: [chair_s, chair_i, amber_chair]
+  checklist:
+    title: Checklist, which is not the paper's, beside its recipes
+    kind: scores
+    rows: {Untuned: base/0, APASI-Base: base, APASI-IACL: iacl, Checklist: checklist}
+    against: {Checklist: [APASI-Base, APASI-IACL]}
+    columns: [chair_distinct, chair_s, chair_i, recall, length, repetition, amber_chair, pope, mmbench_dev, mmvet]
   figure1: {title: Where preference pairs come from, kind: sources}
   figure2: {title: One pair and how it was made, kind: pipeline, rows: {APASI-Base: base/0}}
   figure3:

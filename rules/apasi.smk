@@ -99,7 +99,7 @@ rule swap:
 
 
 rule train:
-    """DPO on the pairs, or GVF's fine-tuning on its examples."""
+    """DPO on the pairs, or fine-tuning on checklists or GVF's examples."""
     input:
         needs,
     output:

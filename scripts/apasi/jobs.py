@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 
@@ -22,6 +23,7 @@ WHOLE = {
     "graph": "apasi.inject.graph:build_graph",
     "references": "apasi.data.paper:write_references",
     "swap": "apasi.inject.words:swap",
+    "edit": "apasi.check.checklists:write_checklists",
     "triples": "apasi.data.triples:list_triples",
     "examples": "apasi.gvf.examples:write_examples",
     "adapter": "apasi.train.published:convert",
@@ -36,6 +38,7 @@ SHARDED = {
     "features": ("apasi.stages.features:store_features", "files.jsonl"),
     "describe": ("apasi.stages.answers:answer_photos", "descriptions.jsonl"),
     "inject": ("apasi.inject.stage:inject", "pairs.jsonl"),
+    "check": ("apasi.check.stage:check", "checked.jsonl"),
     "answer": ("apasi.stages.answers:answer_photos", "answers.jsonl"),
     "logps": ("apasi.stages.logps:pair_logps", "logps.jsonl"),
     "pdm": ("apasi.stages.pdm:distances", "pdm.jsonl"),
@@ -63,6 +66,10 @@ def gather(spec: Spec, shards: int) -> None:
         if not (result := spec.folder / SHARDED[spec.stage][1]).exists():
             if spec.stage == "inject":
                 write_outcome(_joined(spec, shards), spec)
+            elif spec.stage == "check":
+                imported("apasi.check.outcome:write_checked")(
+                    partial(_joined, spec, shards), spec.folder
+                )
             else:
                 write_jsonl(result, _joined(spec, shards))
         _finish(spec)

@@ -216,8 +216,8 @@ def test_steps_cover_each_example_once_a_round_and_can_keep_a_photos_together():
 def test_the_self_check_of_fine_tuning(folder, photos, monkeypatch):
     model = Model.load(folder, "bf16")
     examples = Examples(Vision(model), RECORDS, photos)
-    training.check(examples, [0, 1, 2, 3], model.compiles)
+    supervised.check(examples, [0, 1, 2, 3], model.compiles)
     row = examples.row
     monkeypatch.setattr(examples, "row", lambda a: (r := row(a), r.end.fill_(2**30))[0])
     with pytest.raises(UserError, match="In training, the engine disagrees"):
-        training.check(examples, [0, 1, 2, 3], model.compiles)
+        supervised.check(examples, [0, 1, 2, 3], model.compiles)

@@ -14,7 +14,7 @@ Request = Callable[[Spec, int], int | str]
 # is too short costs only a wait in the queue, since the retry resumes.
 SECONDS = {"features": 0.02, "describe": 0.08, "inject": 0.08, "answer": 0.08, "train": 0.12}
 # Not from the paper: two forward passes a photo, set at twice the vision tower's one.
-SECONDS |= {"logps": 0.04, "pdm": 0.04, "adapter": 0}
+SECONDS |= {"logps": 0.04, "pdm": 0.04, "check": 0.04, "adapter": 0}
 SECONDS |= {"detect": 0.8}  # a guess: a fifth of a second a photo, with its decoding
 SLOW_CARD = 3
 START_MINUTES = 20  # loading and compiling

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from apasi.data import paper
 from apasi.data.entries import Entry
 from apasi.errors import UserError
-from apasi.inject.outcome import Discard, as_record, write_pairs
+from apasi.inject.outcome import Discard, as_record, write_kept
 from apasi.plan import sources
 from apasi.records.files import Record
 from apasi.records.prompts import bare
@@ -27,7 +27,7 @@ def entries(spec: Spec, with_genome: bool) -> list[Entry]:
     genome = {e.path.name: e for part in parts for e in paper.visual_genome(spec.folder, part)}
     found: list[Entry] = []
     none = f"{spec.path('list').resolve()} holds no pair whose sides differ. {REMEDY}"
-    write_pairs(_records(spec, genome, found), spec.folder, lambda _: none)
+    write_kept("pairs", _records(spec, genome, found), spec.folder, lambda _: none)
     return found
 
 

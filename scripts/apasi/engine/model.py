@@ -2,6 +2,7 @@
 
 import gc
 import math
+from bisect import bisect_left, bisect_right
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -156,6 +157,21 @@ class Model:
         """Of many answers at once, which uses every core."""
         texts = [self.family.answer_space + text for text in texts]
         return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True).input_ids
+
+    def tokens_at(self, text: str, spans: list[list[int]]) -> tuple[list[int], list[list[int]]]:
+        """An unfinished answer's tokens, and those spans of its characters as spans of them."""
+        space = self.family.answer_space
+        found = self.tokenizer(
+            space + text,
+            add_special_tokens=False,
+            split_special_tokens=True,
+            return_offsets_mapping=True,
+        )
+        starts, ends = zip(*found.offset_mapping, strict=True)
+        return found.input_ids, [
+            [bisect_right(ends, len(space) + start), bisect_left(starts, len(space) + end)]
+            for start, end in spans
+        ]
 
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(

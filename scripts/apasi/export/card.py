@@ -19,13 +19,14 @@ MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")  # "_" is plai
 ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # The folders of a path, which may hold spaces. Its last name stays.
 FOLDERS = re.compile(r"(?<![^\s(`'\"=])[~.]*/(?:[^/]*[^/\s]/)*(?=\S)")
+METHODS = {"examples": "GVF", "checklists": "Checklist"}  # by what they train on
 BOOKKEEPING = ("iteration", "finetune")
 
 
 def write_for_model(
     folder: Path, iteration: Iteration, base: Base, name: str, precision: str, losses: list[str]
 ) -> None:
-    method = "GVF" if "examples" in iteration.training["inputs"] else "APASI"
+    method = next((METHODS[r] for r in iteration.training["inputs"] if r in METHODS), "APASI")
     head: Record = {"library_name": "transformers", "pipeline_tag": "image-text-to-text"}
     head["tags"] = [method.lower(), "hallucination"]
     if base.on_hub:
@@ -80,7 +81,7 @@ def _settings(iteration: Iteration) -> Record:
     made, found = iteration.training, {}
     if made["stage"] == "adapter":
         found["adapter"] = "a published one"
-    for stage, section in {"inject": "inject", "examples": "gvf"}.items():
+    for stage, section in {"inject": "inject", "edit": "checklist", "examples": "gvf"}.items():
         if (file := iteration.folder / f"{stage}.{provenance.FILE}").exists():
             own = read_json(file)["settings"]
             found |= {f"{section}.{key}": own[key] for key in own if key not in made["settings"]}

@@ -94,7 +94,7 @@ def find(given: Path | None, needed: tuple[str, ...] = TUNED) -> Iteration:
     found = [Iteration(one) for one in folders if NAME.fullmatch(one.name) and _holds(one, needed)]
     last = {one.run: one for one in sorted(found, key=lambda one: one.number)}
     if not last:
-        lacks = "trained model" if needed == TUNED else "pairs, which only APASI makes"
+        lacks = "trained model" if needed == TUNED else "pairs, which only APASI's own recipe makes"
         raise UserError(
             f"{below} holds no {lacks}. Name a finished run, as {RESULTS}/STUDY/RUN, or one of "
             "its iterations from iter1 on."

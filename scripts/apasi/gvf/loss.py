@@ -10,23 +10,13 @@ from torch import Tensor
 
 from apasi.gvf.rows import Examples
 from apasi.gvf.scored import Claim, claims_of
+from apasi.train.supervised import Objective
 
 
-class Losses(torch.nn.Module):
-    """Sums over some examples. One `forward` covers all that trains, as `Trainer` needs."""
-
+class Losses(Objective):
     def __init__(self, examples: Examples, gamma: dict[str, float], trains_tower: bool) -> None:
-        super().__init__()
-        self.examples, self.gamma, self.trains_tower = examples, gamma, trains_tower
-        model, inner = examples.model, examples.model.network.model
-        if trains_tower or not model.is_fast:
-            self.network = model.network
-            # ZeRO-3 gathers a weight when its module is called, and `inner` never is.
-            for name, weight in inner.named_parameters(recurse=False):
-                self.register_parameter(name, weight)
-        else:  # ranks run a frozen tower unequally often, so ZeRO-3 must not see it
-            self.projector = inner.get_submodule(model.fast.projector)
-            self.decoder, self.head = model.decoder, model.network.lm_head
+        super().__init__(examples, trains_tower)
+        self.gamma = gamma
 
     def forward(self, numbers: Sequence[int]) -> dict[str, Tensor]:
         """`indicator` is the paper's equation 3, and `contradiction` its expectation."""
@@ -34,9 +24,7 @@ class Losses(torch.nn.Module):
         claims = [(n, c) for n in numbers for c in claims_of(examples.model, examples.records[n])]
         asked = [(number, examples.answers[number]) for number in numbers]
         asked += [(number, value) for number, claim in claims for value in claim.values]
-        logits, source, target, owner = examples.predictions(asked, self.trains_tower)
-        token_logps = logits.float().log_softmax(-1)[source, target]
-        logps = token_logps.new_zeros(len(asked)).index_add(0, owner, token_logps)
+        logps = examples.logps(asked, self.trains_tower)
         answers, *values = logps.split([len(numbers), *(len(c.values) for _, c in claims)])
         contradiction = indicator = logps.new_zeros(())
         for (_, claim), own in zip(claims, values, strict=True):

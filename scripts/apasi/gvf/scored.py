@@ -5,14 +5,7 @@ from os.path import commonprefix
 
 from apasi.engine.model import Model
 from apasi.records.files import Record
-
-
-@dataclass(frozen=True)
-class Scored:
-    """The start of an answer. Its tokens from `first` on are scored."""
-
-    ids: list[int]
-    first: int = 0
+from apasi.train.sequences import Scored
 
 
 @dataclass(frozen=True)

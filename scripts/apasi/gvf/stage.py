@@ -1,7 +1,6 @@
 """GVF's `train` stage, as each rank runs it."""
 
 import shutil
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,7 @@ def finetune(spec: Spec) -> None:
         records, settings, read_json(matched)["examples"] if matched else len(records)
     )
     tuned = _unfrozen(model, execution) if is_whole else setup.add_adapter(model, settings)
-    with training(model) if model.is_fast else nullcontext():
+    with training(model):
         trainer = make_trainer(tuned, examples, steps, settings, execution)
         # Every forward pass saw the whole model rounded, so that is the model that was trained.
         outcome = trainer.loop.run(trainer, model.dtype if is_whole else torch.float32)

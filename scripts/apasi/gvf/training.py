@@ -5,19 +5,13 @@ from collections import defaultdict
 from itertools import chain, count, islice
 from typing import Any
 
-import torch
-import transformers
-from torch import Tensor
-
-from apasi.engine import parity
-from apasi.engine.forward import token_logps
 from apasi.gvf.loss import Losses
 from apasi.gvf.rows import Examples
 from apasi.plan.models import trains_all
 from apasi.records.files import Record
+from apasi.train import supervised
 from apasi.train.batches import draw_epoch, in_steps
 from apasi.train.execution import Execution
-from apasi.train.fast import compile_layers
 from apasi.train.loop import Loop, LoopTrainer
 from apasi.train.memory import fit_rows
 
@@ -34,18 +28,6 @@ def draw_steps(records: list[Record], settings: Record, an_epoch: int) -> list[l
     return [step for epoch in epochs for step in in_steps(epoch, settings["batch"])]
 
 
-class _Trainer(LoopTrainer):
-    mean_lengths: list[float]  # of each step's answers
-
-    def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
-        """Cross-entropy is a mean over the step's tokens, and the rest over its examples."""
-        sums = model(inputs["numbers"])
-        sums["cross_entropy"] = sums["cross_entropy"] / self.mean_lengths[inputs["step"]]
-        self.loop.watch(inputs["weight"], **sums)
-        loss = sums["cross_entropy"] + self.loop.settings["lambda"] * sums["contradiction"]
-        return self.loop.weighted(loss, inputs["weight"])
-
-
 def make_trainer(
     tuned: Any, examples: Examples, steps: list[list[int]], settings: Record, execution: Execution
 ) -> LoopTrainer:
@@ -53,34 +35,14 @@ def make_trainer(
     loop = Loop(
         tuned, model, steps, _most_a_row(examples, settings, execution), settings, execution
     )
-    if model.on_gpu and model.is_fast:
-        check(examples, loop.rows[0]["numbers"], execution.compiles(model))
-    trainer = _Trainer(
-        Losses(examples, settings["gamma"], trains_all(settings)),
-        loop.arguments(transformers.TrainingArguments),
-        data_collator=lambda batch: batch[0],
-        train_dataset=loop.rows_left,
-    )
-    lengths = [len(answer.ids) for answer in examples.answers]
-    trainer.mean_lengths = [sum(lengths[n] for n in step) / len(step) for step in steps]
-    trainer.loop = loop
-    return trainer
+    losses = Losses(examples, settings["gamma"], trains_all(settings))
+    return supervised.make_trainer(losses, {"contradiction": settings["lambda"]}, loop, steps)
 
 
 def _most_a_row(examples: Examples, settings: Record, execution: Execution) -> int:
-    if not examples.model.is_fast:
-        return execution.micro_batch or 1
     most = fit_rows(examples, execution)
-    if settings["shuffle"] == "photos" and not (examples.model.on_gpu or execution.micro_batch):
+    is_dense = examples.model.is_fast and not (examples.model.on_gpu or execution.micro_batch)
+    if settings["shuffle"] == "photos" and is_dense:
         # A CPU's row is short because of its mask, and a photo's examples add little to that.
         return most * math.ceil(len(examples.photos) / len(set(examples.photos)))
     return most
-
-
-@torch.no_grad()
-def check(examples: Examples, numbers: list[int], compiled: bool) -> None:
-    model, asked = examples.model, [(n, examples.answers[n]) for n in numbers]
-    plain = [parity.plain_logps(model, examples.request(n), one.ids) for n, one in asked]
-    if compiled:
-        compile_layers(model)
-    parity.compare(model, token_logps(model, examples.row(asked)), torch.cat(plain), "training")

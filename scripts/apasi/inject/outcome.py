@@ -1,4 +1,4 @@
-"""Separates an iteration's pairs from its discarded samples."""
+"""Separates what an iteration trains on from its discarded samples."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +21,7 @@ class Discard(StrEnum):
     NO_COMPLETION = "without a guide, the model wrote no sentence"
     TOO_FEW_MENTIONS = "the answer has too few mentions of objects to replace"
     UNCHANGED = "rejected equals chosen"
+    NOTHING_CONFIRMED = "the self-check confirms no object"
 
 
 REMEDIES = {
@@ -50,15 +51,15 @@ def write_outcome(records: Iterable[Record], spec: Spec) -> None:
             f"discarded:{''.join(lines)}"
         )
 
-    write_pairs(records, spec.folder, refusal)
+    write_kept("pairs", records, spec.folder, refusal)
 
 
-def write_pairs(
-    records: Iterable[Record], folder: Path, refusal: Callable[[list[Record]], str]
+def write_kept(
+    name: str, records: Iterable[Record], folder: Path, refusal: Callable[[list[Record]], str]
 ) -> None:
-    """The pairs are never all in memory. If there is none, `refusal` says so of the discarded."""
+    """They are never all in memory. If there is none, `refusal` says so of the discarded."""
 
-    def pairs() -> Iterator[Record]:
+    def kept() -> Iterator[Record]:
         count, discarded = 0, []
         for record in records:
             if "discarded" in record:
@@ -68,18 +69,18 @@ def write_pairs(
                 yield record
         if not count:
             raise UserError(refusal(discarded))
-        # Before pairs.jsonl has its name, which marks the shards as gathered.
-        _write_counts(count, discarded, folder)
+        # Before their file has its name, which marks the shards as gathered.
+        _write_counts(name, count, discarded, folder)
 
-    write_jsonl(folder / "pairs.jsonl", pairs())
+    write_jsonl(folder / f"{name}.jsonl", kept())
 
 
-def _write_counts(pairs: int, discarded: list[Record], folder: Path) -> None:
-    log.info("%d pairs from %d descriptions.", pairs, pairs + len(discarded))
+def _write_counts(name: str, kept: int, discarded: list[Record], folder: Path) -> None:
+    log.info("%d %s from %d descriptions.", kept, name, kept + len(discarded))
     for reason, count in (reasons := _reasons(discarded)):
         log.info("  %d discarded: %s", count, reason)
     write_jsonl(folder / "discarded.jsonl", discarded)
-    write_json(folder / "counts.json", {"pairs": pairs, "discarded": dict(reasons)})
+    write_json(folder / "counts.json", {name: kept, "discarded": dict(reasons)})
 
 
 def _reasons(discarded: list[Record]) -> list[tuple[Discard, int]]:

@@ -20,6 +20,7 @@ from apasi.plan.splits import (
 from apasi.records.files import Record
 from apasi.records.spec import Input, Spec
 
+DESCRIPTIONS = "descriptions.jsonl"
 LOGPS_PAIRS = 1000
 OF_PAIRS = ("sizes", "pipeline", "variants")
 
@@ -73,7 +74,8 @@ class ApasiRun(Run):
 
     def chair_graph(self) -> Spec:
         """The graph of the first descriptions, with CHAIR's classes as its objects."""
-        return self._graph(self._describe(self.untuned), self.settings["evaluate"]["chair"])
+        descriptions = self._describe(self.untuned).output(DESCRIPTIONS)
+        return self.jobs.graph(descriptions, self.settings["evaluate"]["chair"])
 
     def _models(self) -> Iterator[tuple[dict[str, Spec], Weights]]:
         model, given = self.untuned, self.settings["published"]["adapter"]
@@ -85,17 +87,21 @@ class ApasiRun(Run):
                 made = self.jobs.add("adapter", {}, inputs, photos=0)
                 stages = {"adapter": made}
             else:
-                stages = self._pairs(model, iteration)
-                made = stages["train"] = self._train(model, iteration, _pairs_file(stages))
+                stages = self._iteration(model, iteration)
+                made = stages["train"]
             model = self.untuned | {"adapter": made.output("adapter")}
             yield stages, model
+
+    def _iteration(self, model: Weights, iteration: int) -> dict[str, Spec]:
+        stages, own = self._pairs(model, iteration), self.settings["train"]
+        return stages | {"train": self._train(model, iteration, own, _pairs_file(stages))}
 
     def _pairs(self, model: Weights, iteration: int) -> dict[str, Spec]:
         if self.settings["published"]["pairs"]:
             return {"pairs": self.photos}
         describe = self._describe(model)
-        graph = self._graph(describe, self.settings["objects"])
-        inputs = {"descriptions": describe.output("descriptions.jsonl"), "graph": graph.output()}
+        graph = self.jobs.graph(describe.output(DESCRIPTIONS), self.settings["objects"])
+        inputs = {"descriptions": describe.output(DESCRIPTIONS), "graph": graph.output()}
         draws = self._draws(iteration) | {"follow": self.settings["follow"]}
         own = dict(self.settings["inject"])
         if templates := own.pop("templates"):
@@ -109,24 +115,21 @@ class ApasiRun(Run):
         return {"describe": describe, "graph": graph, "inject": inject}
 
     def _describe(self, model: Weights) -> Spec:
-        photos, data = self.splits["train"].photos, self.settings["data"]
-        own = dict(self.settings["describe"])
+        photos, own = self.splits["train"].photos, dict(self.settings["describe"])
         if own.pop("source") == "reference":
             inputs = {"list": photos.inputs["list"], "photos": photos.output("photos.jsonl")}
             return self.plan.add("references", {}, inputs)
-        own |= {"prompts": data["prompts"], "seed": data["seed"]}
+        return self._written(model, own)
+
+    def _written(self, model: Weights, asking: Record) -> Spec:
+        """An answer for each training photo."""
+        photos, data = self.splits["train"].photos, self.settings["data"]
+        asking = {"prompts": data["prompts"], "seed": data["seed"]} | asking
         seeing = model | self.jobs.seeing(photos)
-        return self.jobs.add("describe", own, seeing, photos=photos.hints["count"])
+        return self.jobs.add("describe", asking, seeing, photos=photos.hints["count"])
 
-    def _graph(self, describe: Spec, objects: Record) -> Spec:
-        settings = {"normaliser": objects["normaliser"]} | sources.reading_of(objects["vocabulary"])
-        inputs = {"descriptions": describe.output("descriptions.jsonl")}
-        inputs["vocabulary"] = sources.vocabulary(self.plan, objects["vocabulary"])
-        inputs |= sources.language_data(self.plan, objects["normaliser"])
-        return self.plan.add("graph", settings, inputs)
-
-    def _train(self, model: Weights, iteration: int, pairs: dict[str, Input]) -> Spec:
-        own, inputs = self.settings["train"], model | self.jobs.seeing(self.photos) | pairs
+    def _train(self, model: Weights, iteration: int, own: Record, data: dict[str, Input]) -> Spec:
+        inputs = model | self.jobs.seeing(self.photos) | data
         count = math.ceil(own["share"] * self.photos.hints["count"])
         if self.extra:
             inputs |= {f"extra_{n}": self.extra.output(f"{n}.jsonl") for n in ("pairs", "photos")}

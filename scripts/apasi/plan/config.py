@@ -28,6 +28,8 @@ OWN = "own"  # the `data.source` of a run with `data.images`
 # With these, the user's own photos need no download but models.
 _WORDS = {"vocabulary": "common", "normaliser": "inflect"}
 OWN_DEFAULTS = {"objects": _WORDS, "evaluate": {"chair": _WORDS}, "train": {"max_length": 4096}}
+# DPO's are not made for learning a new form of answer. These also come before a preset's.
+CHECKLIST_DEFAULTS = {"train": {"lr": 3e-4, "epochs": 1, "dropout": 0.0}}
 
 Seeds = dict[str, Record]  # one run's settings for each of its seeds, by the names of their folders
 
@@ -66,8 +68,8 @@ class Study:
             return {}
         preset = listed["runs"][name].get("model")
         if name != base:
-            # The authors' files would stand in for the very thing that this run changes.
-            dropped = ("published", *OF_ONE_MODEL * bool(preset))
+            # These would stand in for the very thing that this run changes.
+            dropped = ("published", "recipe", *OF_ONE_MODEL * bool(preset))
             layers = [{k: v for k, v in layer.items() if k not in dropped} for layer in layers]
             layers += [self._layer(listed["runs"], name), self._layer(given, name)]
         return _seeded(name, _resolved(layers, self.file, preset))
@@ -183,6 +185,9 @@ def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Reco
     if any(layer.get("data", {}).get("images") for layer in layers):
         defaults = _merged(defaults, OWN_DEFAULTS)
     settings = reduce(_merged, layers, defaults)
+    if settings["recipe"] == "checklist":
+        layers = [CHECKLIST_DEFAULTS, *layers]
+        settings = reduce(_merged, layers, defaults)
     presets = {path.stem: path for path in (WORKFLOW / "config" / "models").glob("*.yaml")}
     if path := presets.get(settings["model"].lower()):
         preset = _preset(path)

@@ -19,7 +19,7 @@ from apasi.records.files import Record
 from apasi.records.source import VAL2014, Source
 from apasi.records.spec import Input, Spec
 
-TAGGED = "-tagged"
+TAGGED, CHECKED = "-tagged", "-checked"
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Test:
     labels: dict[str, Input]
     questions: Spec | None = None  # CHAIR has none: it asks one thing of every photo
     detections: Spec | None = None
+    is_checked: bool = False  # its answers are scored as the self-check would edit them
 
 
 class Evaluation:
@@ -51,11 +52,21 @@ class Evaluation:
                 for split in sorted(splits.keys() & evaluate["splits"]):
                     test = self._on_split(name, benchmark, splits[split])
                     shown = name + f"-{MODEL_LABELLED}" * bool(test.detections)
-                    self.tests[shown if split == "test" else f"{shown}-{split}"] = test
+                    end = f"-{split}" * (split != "test")
+                    self.tests[shown + end] = test
+                    if name == "chair" and evaluate["self_check"]:
+                        self.tests[shown + CHECKED + end] = replace(test, is_checked=True)
             elif "test" in evaluate["splits"] and benchmark.on_triples:
                 self.tests |= self._on_triples(name, dict(evaluate[name]))
             elif "test" in evaluate["splits"]:
                 self.tests[name] = _published(self.plan, name, benchmark)
+        if evaluate["self_check"] and not (
+            "objects" in self.run and "chair" in evaluate["benchmarks"]
+        ):
+            raise UserError(
+                "`evaluate.self_check` needs `method: apasi`, and chair in `evaluate.benchmarks`. "
+                "Set those, or set it to false."
+            )
         if not self.tests:
             raise UserError(
                 "`evaluate.splits` names only dev, but `data.dev` is 0 or `evaluate.benchmarks` "
@@ -69,6 +80,9 @@ class Evaluation:
         for shown, test in self.tests.items():
             answers = self._answers(test, model)
             inputs = {role: spec.output("answers.jsonl") for role, spec in answers.items()}
+            if test.is_checked:
+                answers = {"check": self.jobs.check(model, test.photos, inputs["answers"])}
+                inputs = {"answers": answers["check"].output("checked.jsonl")}
             settings, judge = test.benchmark.settings, self.run["judge"]
             found[shown] = plan_score(self.plan, test.name, settings, judge, inputs | test.labels)
             found |= {f"{shown} {role}": spec for role, spec in answers.items()}

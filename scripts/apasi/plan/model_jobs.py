@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from apasi.plan import models
+from apasi.plan import models, sources
 from apasi.plan.specs import Plan
 from apasi.records.files import Record
 from apasi.records.spec import Input, Spec
@@ -37,6 +37,25 @@ class ModelJobs:
         hints = {"model": detector["model"], "billions": models.DETECTOR_BILLIONS}
         hints |= {"photos": count, "shards": self.shards_for(count)}
         return self.plan.add("detect", {"precision": "fp32"}, inputs, self.hints | hints)
+
+    def graph(self, texts: Input, objects: Record) -> Spec:
+        settings = {"normaliser": objects["normaliser"]} | sources.reading_of(objects["vocabulary"])
+        inputs = {"descriptions": texts}
+        inputs["vocabulary"] = sources.vocabulary(self.plan, objects["vocabulary"])
+        inputs |= sources.language_data(self.plan, objects["normaliser"])
+        return self.plan.add("graph", settings, inputs)
+
+    def check(
+        self, model: Weights, photos: Spec, texts: Input, glances: Input | None = None
+    ) -> Spec:
+        """Of the objects in these texts, by the study's vocabulary and never by CHAIR's."""
+        objects, count = self.run["objects"], photos.hints["count"]
+        inputs = {"descriptions": texts, "graph": self.graph(texts, objects).output()}
+        if glances:
+            inputs |= {"glances": glances, "glance graph": self.graph(glances, objects).output()}
+        shards = self.shards_for(count)
+        inputs |= model | self.seeing(photos)
+        return self.add("check", {}, inputs, photos=count, shards=shards)
 
     def shards_for(self, work: int) -> int:
         """Each job loads the model, so short work gets fewer than `execution.shards`."""

@@ -27,6 +27,8 @@ VERSIONS = {
     "answer": 1,
     "references": 1,
     "swap": 1,
+    "check": 1,
+    "edit": 1,
     "adapter": 1,
     "logps": 1,
     "pdm": 1,

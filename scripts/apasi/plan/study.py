@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from apasi.errors import UserError
 from apasi.plan.apasi_run import ApasiRun
+from apasi.plan.checklist_run import ChecklistRun
 from apasi.plan.config import Study
 from apasi.plan.experiments import ALL, EVERYTHING, expanded, experiments, runs_of
 from apasi.plan.gvf_run import GvfRun
@@ -19,7 +20,11 @@ from apasi.progress import log
 from apasi.records.files import Record
 from apasi.records.spec import Spec
 
-RUNS: dict[str, type[ApasiRun | GvfRun]] = {"apasi": ApasiRun, "gvf": GvfRun}
+RUNS: dict[str, type[ApasiRun | GvfRun]] = {
+    "apasi": ApasiRun,
+    "checklist": ChecklistRun,
+    "gvf": GvfRun,
+}
 
 
 def plan_study(
@@ -83,7 +88,8 @@ def _group(study: Study, plan: Plan, image: Spec | None, name: str) -> Group | N
     if not (seeds := study.experiment(name)):
         return None
     runs: dict[str, Run] = {
-        run: RUNS[settings["method"]](plan, settings, image) for run, settings in seeds.items()
+        run: RUNS[settings.get("recipe", settings["method"])](plan, settings, image)
+        for run, settings in seeds.items()
     }
     iterations = {name: run.iterations() for name, run in runs.items()}
     for run, found in iterations.items():

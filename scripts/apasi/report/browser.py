@@ -15,7 +15,7 @@ from apasi.report import samples
 from apasi.report.estimates import Results, untuned
 
 PIXELS, MOST_A_SET = 200, 40
-PAIRS_BYTES, ANSWERS_BYTES = 3 * 10**6, 2 * 10**6
+PAIRS_BYTES, ANSWERS_BYTES, CHECKS_BYTES = 3 * 10**6, 2 * 10**6, 10**6
 MARKUP_BYTES = 40  # around a piece of text
 
 
@@ -75,6 +75,33 @@ def answer_sets(rows: dict[str, tuple[Record, str]], results: Results) -> dict[s
         name: samples.before_and_after(*shown, results, MOST_A_SET) for name, shown in rows.items()
     }
     return _sharing({name: map(card, both) for name, both in found.items()}, ANSWERS_BYTES)
+
+
+def checklist_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
+    def card(record: Record) -> Record:
+        return {
+            "photo": _photo(record["image"]),
+            "caption": f"{_name(record)}: {record['prompt']}",
+            "sides": samples.checklist_sides(record),
+        }
+
+    found = {name: samples.records_in(folder, "checklists") for name, folder in folders.items()}
+    return _sharing({name: map(card, records) for name, records in found.items()}, CHECKS_BYTES)
+
+
+def doubt_sets(folders: dict[str, str]) -> dict[str, list[Record]]:
+    """The answers in which the self-check denies an object."""
+
+    def cards(folder: str) -> Iterator[Record]:
+        for checked in samples.records_in(folder, "checked"):
+            if denied := [one["word"] for one in checked["named"] if one["denied"]]:
+                yield {
+                    "photo": _photo(checked["image"]),
+                    "caption": f"{_name(checked)}. Doubtful: {', '.join(denied)}.",
+                    "sides": {"Answer": samples.doubts_in(checked)},
+                }
+
+    return _sharing({name: cards(folder) for name, folder in folders.items()}, CHECKS_BYTES)
 
 
 def example_sets(folders: dict[str, str]) -> dict[str, list[Record]]:

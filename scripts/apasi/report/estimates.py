@@ -95,7 +95,10 @@ class Results:
         """From the row's own untuned model."""
         if row is None or not (row["at"] or row["own"]):
             return None
-        after, before = self.of(row, column), self.of(untuned(row), column)
+        return self.gap(row, untuned(row), column)
+
+    def gap(self, row: Record | None, other: Record | None, column: Record) -> Estimate | None:
+        after, before = self.of(row, column), self.of(other, column)
         return None if isinstance(after, str) or isinstance(before, str) else after.minus(before)
 
     def _stored(self, folder: str, name: str) -> Estimate | str:

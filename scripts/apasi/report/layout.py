@@ -16,6 +16,8 @@ SHOWN = {
     "graph": ["graph.json"],
     "inject": ["pairs.jsonl", "discarded.jsonl"],
     "pairs": ["pairs.jsonl"],
+    "check": ["checked.jsonl", "cut.json"],
+    "edit": ["checklists.jsonl", "discarded.jsonl"],
     "examples": ["examples.jsonl"],
     "train": ["training.json"],
     "adapter": ["adapter"],

@@ -27,6 +27,7 @@ CHART_WIDTH, CHART_HEIGHT = 400, 100
 MOST_MODELS = 80  # in the tables of all scores; a large sweep has the rest in scores.csv
 TERMS = {
     "cross_entropy": "Cross-entropy",
+    "unlikelihood": "Unlikelihood",
     "contradiction": "Expected contradictions",
     "indicator": "Likeliest contradictions",
 }
@@ -56,7 +57,7 @@ def render(
         columns = ((name, column) for name in tuned for column in first[name]["columns"])
         return {name: (tuned[name], c["benchmark"]) for name, c in columns if c["name"] == wanted}
 
-    iterations = _iterations(first)
+    iterations, checks = _iterations(first), _checks(first)
     claims = [
         verdict.of_claim(claim, target, results) | {"target": name}
         for name, target in targets.items()
@@ -100,6 +101,11 @@ def render(
         examples=browser.example_sets(
             {n: roles["examples"] for n, roles in iterations.items() if "examples" in roles}
         ),
+        checklists=browser.checklist_sets(
+            {n: roles["edit"] for n, roles in iterations.items() if "edit" in roles}
+        ),
+        doubts=browser.doubt_sets(checks),
+        cuts={name: read_json(Path(folder, "cut.json")) for name, folder in checks.items()},
         answers=browser.answer_sets(scored_in("chair_s"), results),
         labels={
             name: labels_of(results.seeds(row)[0][benchmark], results)
@@ -122,6 +128,17 @@ def _iterations(runs: Record) -> dict[str, Record]:
             made = str([roles.get(role) for role in ("train", "adapter")])
             found.setdefault(made, (f"{name}, iteration {number}", roles))
     return dict(list(found.values())[:MOST_MODELS])
+
+
+def _checks(runs: Record) -> dict[str, str]:
+    """The self-check of each set of held-out answers, once."""
+    found: dict[str, str] = {}
+    for name, run in runs.items():
+        for number, roles in enumerate(run["iterations"]):
+            for role, folder in roles.items():
+                if role.endswith(" check"):
+                    found.setdefault(folder, f"{name}, iteration {number}, {role.split()[0]}")
+    return {name: folder for folder, name in list(found.items())[:MOST_MODELS]}
 
 
 def _once(rows: list[Record], runs: Record) -> list[Record]:
@@ -156,7 +173,8 @@ def _departures(runs: Record) -> list[Record]:
 
 def _training(roles: Record) -> Record:
     training = read_json(Path(roles["train"], "training.json"))
-    steps, data = training["steps"], roles.get("examples") or pairs_folder(roles)
+    steps = training["steps"]
+    data = roles.get("examples") or roles.get("edit") or pairs_folder(roles)
     tenth = math.ceil(len(steps) / 10)
     return {
         "counts": read_json(Path(data, "counts.json")),

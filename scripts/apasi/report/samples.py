@@ -23,8 +23,9 @@ def records_in(folder: str, name: str = "pairs") -> Iterator[Record]:
 def _marked(text: str, marks: Iterable[tuple[list[int], str]]) -> Pieces:
     pieces, cursor = [], 0
     for (start, end), mark in marks:
+        start = max(start, cursor)  # a denied word can also be a repeated one
         pieces += [(text[cursor:start], PLAIN), (text[start:end], mark)]
-        cursor = end
+        cursor = max(end, cursor)
     return [piece for piece in [*pieces, (text[cursor:], PLAIN)] if piece[0]]
 
 
@@ -38,6 +39,20 @@ def side_of(pair: Record, side: str) -> Pieces:
 def objects_of(answer: Record) -> Pieces:
     marks = (CORRECT if name in answer["truth"] else WRONG for name in answer["objects"])
     return _marked(answer["text"], zip(answer["spans"], marks, strict=True))
+
+
+def doubts_in(checked: Record) -> Pieces:
+    named = checked["named"]
+    marks = [(span, WRONG if one["denied"] else CORRECT) for one in named for span in one["spans"]]
+    return _marked(checked["original"], sorted(marks))
+
+
+def checklist_sides(record: Record) -> dict[str, Pieces]:
+    items = ((span, CORRECT) for span in record["items"][:-1])
+    return {
+        "Encouraged": _marked(record["text"], items),
+        "Discouraged": _marked(record["original"], ((at, WRONG) for at in record["discouraged"])),
+    }
 
 
 def before_and_after(

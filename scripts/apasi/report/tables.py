@@ -39,6 +39,13 @@ def scores(target: Record, results: Results) -> Grid:
         records += [
             _record(label, *cell) for cell in zip(columns, found, changes, paper, strict=True)
         ]
+        for other in target.get("against", {}).get(label, []):
+            gaps = [results.gap(row, target["rows"][other], column) for column in columns]
+            rows.append([f" minus {other}", *(in_words(g, signed=True) if g else "" for g in gaps)])
+            records += [
+                _record(f"{label} minus {other}", column, gap or NOT_RUN, None, None)
+                for column, gap in zip(columns, gaps, strict=True)
+            ]
         if target["kind"] == "scores":
             notes += [f"{label}: {line}" for line in verdict.warnings(row, columns, results)]
     for label, figures in target.get("quoted", {}).items() if target["comparable"] else []:
@@ -196,7 +203,7 @@ def cooccurrence(target: Record, results: Results) -> Grid:
 def cost(target: Record, results: Results) -> Grid:
     [row] = target["rows"].values()
     roles = results.seeds(row | {"at": min(row["at"], 1)})[0]
-    stages = ("features", "describe", "graph", "inject", "train")
+    stages = ("features", "describe", "graph", "inject", "glance", "rehearse", "check", "train")
     costs = {stage: cost_of(roles[stage]) for stage in stages if stage in roles}
     total = sum(found["minutes"] for found in costs.values() if found)
     rows: list[list[Cell]] = []

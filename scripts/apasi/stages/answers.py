@@ -1,6 +1,7 @@
 """The `describe` and `answer` stages: answers, one a photo or one a question."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from apasi.engine.generation import Generator, Request
 from apasi.engine.model import Model
@@ -20,10 +21,11 @@ def answer_photos(spec: Spec, shard: int, shards: int) -> list[Record]:
     samples = _questions(spec, photos) if "questions" in spec.inputs else _one_each(spec, photos)
     # POPE's three splits have 8,910 questions, of which 5,043 differ.
     asked = list(dict.fromkeys((photo, prompt) for _, photo, prompt in samples))
+    limit, start = spec.settings["max_new_tokens"], spec.settings.get("start", "")
 
     def answers(missing: list[int]) -> Iterator[tuple[int, Record]]:
         requests = [
-            Request(prompt, photo, spec.settings["max_new_tokens"], image_last=photo.image_last)
+            Request(prompt, photo, limit, start, image_last=photo.image_last)
             for photo, prompt in (asked[place] for place in missing)
         ]
         model = Model.of_spec(spec)
@@ -31,7 +33,7 @@ def answer_photos(spec: Spec, shard: int, shards: int) -> list[Record]:
         temperature = spec.settings.get("temperature", 0)
         engine = Generator(model, vision, spec.hints["slots"], temperature=temperature)
         for index, answer in engine.as_they_end(requests, spec.stage):
-            yield index, {"text": answer.text.strip(), "finished": answer.finished}
+            yield index, {"text": (start + answer.text).strip(), "finished": answer.finished}
 
     keys = [value_digest([photo.id, prompt]) for photo, prompt in asked]
     found = dict(zip(asked, resumed(spec.work, keys, answers), strict=True))
@@ -43,6 +45,8 @@ def answer_photos(spec: Spec, shard: int, shards: int) -> list[Record]:
 
 def _one_each(spec: Spec, photos: list[Photo]) -> list[Sample]:
     seed, prompts = spec.settings.get("seed", 0), spec.settings["prompts"]
+    if not spec.settings.get("own_prompts", True):
+        photos = [replace(photo, prompt=None) for photo in photos]
     return [(p.id, p, p.prompt or generator("prompt", seed, p.id).choice(prompts)) for p in photos]
 
 

@@ -1,7 +1,7 @@
 """DPO over packed trees: the same loss and gradients as two sequences a pair, for less work."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -23,20 +23,11 @@ from apasi.train.execution import Execution
 from apasi.train.loop import Loop, LoopTrainer, Outcome
 from apasi.train.memory import fit_rows
 from apasi.train.pairs import Pairs
+from apasi.train.parts import TrainedParts
 
 
-class Margins(torch.nn.Module):
-    """log p(chosen) - log p(rejected) of each pair in a row.
-
-    One `forward` covers projector, layers and head, since `Trainer` wraps nothing else. The frozen
-    tower stays outside: ranks run it unequally often, which ZeRO-3 would wait on for ever.
-    """
-
-    def __init__(self, model: Model) -> None:
-        super().__init__()
-        self.engine = model
-        self.projector = model.network.model.get_submodule(model.fast.projector)
-        self.decoder, self.head = model.decoder, model.network.lm_head
+class Margins(TrainedParts):
+    """log p(chosen) - log p(rejected) of each pair in a row."""
 
     def forward(self, row: Row) -> Tensor:
         logps = branch_logps(self.engine, row)
@@ -76,7 +67,8 @@ def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Executio
 @contextmanager
 def training(model: Model) -> Iterator[None]:
     """Held throughout, because checkpointed layers run again in the backward pass."""
-    with attention(model, TREE_ATTENTION), training_linears(model):
+    in_trees = attention(model, TREE_ATTENTION) if model.is_fast else nullcontext()
+    with in_trees, training_linears(model):
         yield
 
 

@@ -14,6 +14,11 @@ from apasi.records.provenance import recorded
 from apasi.records.spec import Spec
 
 TRACKING = "tracking.json"  # in the job's work folder
+TRAINERS = {  # by what is trained on
+    "pairs": "apasi.train.stage:train_adapter",
+    "checklists": "apasi.check.training:train_adapter",
+    "examples": "apasi.gvf.stage:finetune",
+}
 
 
 def train(spec: Spec) -> None:
@@ -52,8 +57,7 @@ def _name_tracked_run(spec: Spec) -> None:
 
 
 def _train_here(spec: Spec) -> None:
-    is_gvf = "examples" in spec.inputs
-    imported("apasi.gvf.stage:finetune" if is_gvf else "apasi.train.stage:train_adapter")(spec)
+    imported(next(TRAINERS[role] for role in TRAINERS if role in spec.inputs))(spec)
 
 
 def _torchrun(spec: Spec) -> None:

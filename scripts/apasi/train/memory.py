@@ -41,6 +41,8 @@ class Samples(Protocol):
 def fit_rows(samples: Samples, execution: Execution) -> int:
     """Samples in a row. Turns checkpointing on if a GPU cannot hold the row otherwise."""
     vision, model, asked = samples.vision, samples.vision.model, execution.micro_batch
+    if not model.is_fast:
+        return asked or 1
     if not model.on_gpu:
         return asked or DENSE_PAIRS_A_ROW
     sizes, free = list(samples.sizes()), ranks.least(model.free_bytes())

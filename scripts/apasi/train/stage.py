@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pkgutil import resolve_name
+from typing import Any
 
 import torch
 
@@ -17,6 +18,7 @@ from apasi.records.spec import Spec
 from apasi.train import ranks, setup
 from apasi.train.batches import draw_some
 from apasi.train.execution import Execution
+from apasi.train.loop import Outcome
 from apasi.train.pairs import SIDES, Pairs
 
 ENGINES = {"fast": "apasi.train.fast:train", "trl": "apasi.train.stock:train"}
@@ -36,22 +38,30 @@ def train_adapter(spec: Spec) -> None:
     before = _whole_logps(pairs)
     tuned = setup.add_adapter(model, settings)
     outcome = resolve_name(ENGINES[engine])(tuned, pairs, settings, execution)
-    watched = {"before": before, "after": _whole_logps(pairs)}
+    save(spec, tuned, outcome, logps={"before": before, "after": _whole_logps(pairs)})
+
+
+def save(spec: Spec, tuned: Any, outcome: Outcome, **watched: Record) -> None:
     if ranks.rank() == 0:
-        write_json(spec.folder / "training.json", {"steps": outcome.steps, "logps": watched})
+        write_json(spec.folder / "training.json", {"steps": outcome.steps} | watched)
         previous = spec.optional_path("adapter")
         adapters.save(
             spec.folder / "adapter", tuned, outcome.weights, previous, spec.hints["model"]
         )
 
 
-def _records_and_photos(spec: Spec) -> tuple[list[Record], list[Photo]]:
-    records, photos = read_jsonl(spec.path("pairs")), read_photos(spec.path("photos"))
+def drawn_share(records: list[Record], spec: Spec) -> list[Record]:
     settings = all_settings(spec)
     count = max(1, round(settings["share"] * len(records)))
-    if count < len(records):
-        log.info("Training on %d of the %d pairs.", count, len(records))
-        records = draw_some(records, count, "share", settings["seed"], settings["iteration"])
+    if count == len(records):
+        return records
+    log.info("Training on %d of the %d samples.", count, len(records))
+    return draw_some(records, count, "share", settings["seed"], settings["iteration"])
+
+
+def _records_and_photos(spec: Spec) -> tuple[list[Record], list[Photo]]:
+    records = drawn_share(read_jsonl(spec.path("pairs")), spec)
+    photos = read_photos(spec.path("photos"))
     if extra := spec.optional_path("extra_pairs"):
         # Another data set may use the same ids for other photos.
         records += [record | {"id": f"extra/{record['id']}"} for record in read_jsonl(extra)]
