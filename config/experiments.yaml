@@ -33,7 +33,11 @@ runs:
   si-6k: {train: {share: 0.2587}}
   povid: {data: {extra_pairs: povid}}
   released: {follow: released}
-  checklist: {recipe: checklist, inject: {rates: [0.2]}}  # ours, not the paper's
+  checklist:  # ours, not the paper's
+    recipe: checklist
+    train: {lr: 3.0e-4, epochs: 1, dropout: 0.0, engine: fast}  # the defaults of any such run
+    inject: {rates: [0.2], templates: null}  # it takes over nothing of pairs from `base`
+    data: {extra_pairs: none}
   llava-1.6-7b: {model: llava-1.6-7b}
   qwen2-vl-7b: {model: qwen2-vl-7b}
   llava-1.5-13b: {model: llava-1.5-13b, inject: {rates: []}}

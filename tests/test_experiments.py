@@ -38,7 +38,8 @@ def test_everything_describes_si_23k_once_and_scores_each_untuned_model_once():
     def photos(spec):
         return plan.specs[spec.inputs["photos"].identity].settings["source"]
 
-    described = Counter((s.hints["model"], photos(s)) for s in untuned if s.stage == "describe")
+    whole = [s for s in untuned if s.stage == "describe" and s.settings["max_new_tokens"] == 1024]
+    described = Counter((s.hints["model"], photos(s)) for s in whole)
     assert described["llava-hf/llava-1.5-7b-hf", "si-23k"] == 1 and len(described) == 4
     chair = [s.hints["model"] for s in untuned if s.stage == "answer" and photos(s) == "opera-500"]
     assert sorted(chair) == sorted(experiments("apasi")["model_types"])
@@ -47,7 +48,7 @@ def test_everything_describes_si_23k_once_and_scores_each_untuned_model_once():
     assert runs["rate-0.6"]["iterations"][1]["train"] == runs["iacl"]["iterations"][1]["train"]
     assert all(run["comparable"] and not run["departures"] for run in runs.values())
     found = rules_run(snakemake(Path(), study(PAPER), "everything", "-n"))
-    assert found["train"] == sum(spec.stage == "train" for spec in plan.specs.values()) == 26
+    assert found["train"] == sum(spec.stage == "train" for spec in plan.specs.values()) == 27
 
 
 def test_a_target_runs_only_what_it_needs():
@@ -71,11 +72,8 @@ def test_a_small_study_gets_no_figure_of_the_paper_and_no_7b_model():
     assert [column["benchmark"] for column in main["columns"]] == ["chair", "chair", "pope-style"]
     departures = {one["key"]: one for one in view.settings["runs"]["no-guide"]["departures"]}
     assert departures["train.lr"] == {"key": "train.lr", "ours": 3e-5, "paper": 4e-7}
-    assert (
-        {"model", "data.source", "inject.grammar"}
-        <= departures.keys() - {"inject.guide"}
-        == departures.keys()
-    )
+    assert {"model", "data.source"} <= departures.keys()
+    assert not any(key.startswith("inject.") for key in departures)
 
 
 @pytest.mark.parametrize(

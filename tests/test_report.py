@@ -65,7 +65,8 @@ def test_every_target_has_its_files_and_every_cell_a_score(everything):
             assert Image.open(files[0]).width > 700 and files[1].read_bytes().startswith(b"%PDF")
         elif target["kind"] == "scores":
             cells = table(name)
-            assert len(cells) == len(target["rows"]) * len(target["columns"])
+            gaps = sum(map(len, target.get("against", {}).values()))
+            assert len(cells) == (len(target["rows"]) + gaps) * len(target["columns"])
             assert {cell["note"] for cell in cells} <= {"", "not submitted"}
             assert not any(cell["paper"] for cell in cells)
 
@@ -171,6 +172,7 @@ def test_the_page_in_a_browser_with_hostile_text_and_130_000_pairs(everything, b
         "Figures",
         "Training",
         "Pairs",
+        "Checklists",
         "Answers",
         "Provenance",
     ]

@@ -67,6 +67,18 @@ def _save(network, processor, end_token, folder):
     return folder
 
 
+def save_opinionated(source, folder):
+    """The same model, but its leaning to yes or no depends on the photo and the question."""
+    network = transformers.AutoModelForImageTextToText.from_pretrained(source)
+    processor = transformers.AutoProcessor.from_pretrained(source)
+    head = network.lm_head.weight.data
+    noise = np.random.RandomState(0).standard_normal((2, head.shape[1])) * 0.02
+    head[processor.tokenizer.convert_tokens_to_ids(["Y", "N"])] = torch.tensor(noise).float()
+    network.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
 def save_photo(path, seed):
     pixels = np.random.RandomState(seed).randint(0, 256, (3, 3, 3), dtype=np.uint8)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,10 @@
-# APASI-Base on 1,200 COCO photos: 700 to train on, 100 for choosing settings and 400 to test on.
+# The runs of docs/results.md, on 1,200 COCO photos: 700 to train on, 100 for choosing settings
+# and 400 to test on.
 model: smolvlm-256m
 
 data:
   source: coco-small
   dev: 100
-inject:
-  grammar: true
 evaluate:
   benchmarks: [chair, pope-style]
 
@@ -13,3 +12,14 @@ runs:
   base:
     inject:
       rates: [0.2]
+  iacl:
+    inject:
+      rates: [0.6, 0.4, 0.2]
+  checklist:
+    recipe: checklist
+  # Nothing is trained: the self-check edits the untuned model's answers.
+  checked:
+    inject:
+      rates: []
+    evaluate:
+      self_check: true

@@ -17,7 +17,7 @@ from apasi.errors import UserError
 from apasi.gvf import training
 from apasi.gvf.loss import Losses
 from apasi.gvf.rows import Examples
-from apasi.train import setup
+from apasi.train import setup, supervised
 from apasi.train.execution import Execution
 
 GAMMA = {"existence": 1.0, "color": 3.0, "ocr": 0.5}
@@ -213,7 +213,7 @@ def test_steps_cover_each_example_once_a_round_and_can_keep_a_photos_together():
 
 
 @pytest.mark.gpu_check
-def test_the_self_check_of_fine_tuning(folder, photos, monkeypatch):
+def test_the_parity_check_of_fine_tuning(folder, photos, monkeypatch):
     model = Model.load(folder, "bf16")
     examples = Examples(Vision(model), RECORDS, photos)
     supervised.check(examples, [0, 1, 2, 3], model.compiles)

@@ -16,8 +16,8 @@ MOST_LISTED = 20
 def write_checklists(spec: Spec) -> None:
     folder, heading = spec.path("check"), spec.settings["heading"]
     median = read_json(folder / CUT)["median"]
-    answers = zip(*map(stream_jsonl, [folder / CHECKED, spec.path("rehearsed")]), strict=True)
-    records = (as_record(both[0]["id"], checklist(*both, median, heading)) for both in answers)
+    both = zip(stream_jsonl(folder / CHECKED), stream_jsonl(spec.path("rehearsed")), strict=True)
+    records = (as_record(one["id"], checklist(one, other, median, heading)) for one, other in both)
 
     def refusal(discarded: list[Record]) -> str:
         return (

@@ -64,8 +64,8 @@ class Losses(supervised.Objective):
         asked = [(number, examples.answers[number]) for number in both]
         faults = [(number, fault) for number in numbers for fault in examples.others(number)]
         answers, wrong = examples.logps(asked + faults).split([len(asked), len(faults)])
-        avoided = -torch.expm1(wrong.clamp(max=LIKELIEST))
-        return {"cross_entropy": -answers.sum(), "unlikelihood": -avoided.log().sum()}
+        avoided = torch.log1p(-wrong.clamp(max=LIKELIEST).exp())
+        return {"cross_entropy": -answers.sum(), "unlikelihood": -avoided.sum()}
 
 
 def make_trainer(

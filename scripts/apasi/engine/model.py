@@ -159,18 +159,19 @@ class Model:
         return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True).input_ids
 
     def tokens_at(self, text: str, spans: list[list[int]]) -> tuple[list[int], list[list[int]]]:
-        """An unfinished answer's tokens, and those spans of its characters as spans of them."""
-        space = self.family.answer_space
+        """An unfinished answer's tokens, and those spans of its characters as spans of them.
+
+        Each takes in a space before it, which most tokenizers join to most words but not to all.
+        """
+        text, shift = self.family.answer_space + text, len(self.family.answer_space)
         found = self.tokenizer(
-            space + text,
-            add_special_tokens=False,
-            split_special_tokens=True,
-            return_offsets_mapping=True,
+            text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True
         )
         starts, ends = zip(*found.offset_mapping, strict=True)
+        firsts = (len(text[: shift + start].removesuffix(" ")) for start, _ in spans)
         return found.input_ids, [
-            [bisect_right(ends, len(space) + start), bisect_left(starts, len(space) + end)]
-            for start, end in spans
+            [bisect_right(ends, first), bisect_left(starts, shift + end)]
+            for first, (_, end) in zip(firsts, spans, strict=True)
         ]
 
     def decode(self, ids: list[int]) -> str:

@@ -27,9 +27,11 @@ OF_ONE_MODEL = ("revision", "precision", "processor")
 OWN = "own"  # the `data.source` of a run with `data.images`
 # With these, the user's own photos need no download but models.
 _WORDS = {"vocabulary": "common", "normaliser": "inflect"}
-OWN_DEFAULTS = {"objects": _WORDS, "evaluate": {"chair": _WORDS}, "train": {"max_length": 4096}}
-# DPO's are not made for learning a new form of answer. These also come before a preset's.
-CHECKLIST_DEFAULTS = {"train": {"lr": 3e-4, "epochs": 1, "dropout": 0.0}}
+OWN_DEFAULTS = {
+    "objects": _WORDS,
+    "evaluate": {"chair": _WORDS, "self_check": True},
+    "train": {"max_length": 4096},
+}
 
 Seeds = dict[str, Record]  # one run's settings for each of its seeds, by the names of their folders
 
@@ -186,7 +188,8 @@ def _resolved(layers: list[Record], file: Path, like: str | None = None) -> Reco
         defaults = _merged(defaults, OWN_DEFAULTS)
     settings = reduce(_merged, layers, defaults)
     if settings["recipe"] == "checklist":
-        layers = [CHECKLIST_DEFAULTS, *layers]
+        # DPO's defaults, and a preset's, are not made for learning a new form of answer.
+        layers = [{"train": experiments(method)["runs"]["checklist"]["train"]}, *layers]
         settings = reduce(_merged, layers, defaults)
     presets = {path.stem: path for path in (WORKFLOW / "config" / "models").glob("*.yaml")}
     if path := presets.get(settings["model"].lower()):

@@ -60,12 +60,9 @@ class Evaluation:
                 self.tests |= self._on_triples(name, dict(evaluate[name]))
             elif "test" in evaluate["splits"]:
                 self.tests[name] = _published(self.plan, name, benchmark)
-        if evaluate["self_check"] and not (
-            "objects" in self.run and "chair" in evaluate["benchmarks"]
-        ):
+        if evaluate["self_check"] and "objects" not in self.run:
             raise UserError(
-                "`evaluate.self_check` needs `method: apasi`, and chair in `evaluate.benchmarks`. "
-                "Set those, or set it to false."
+                "`evaluate.self_check` needs the `objects` of `method: apasi`. Set it to false."
             )
         if not self.tests:
             raise UserError(

@@ -88,7 +88,7 @@ def _group(study: Study, plan: Plan, image: Spec | None, name: str) -> Group | N
     if not (seeds := study.experiment(name)):
         return None
     runs: dict[str, Run] = {
-        run: RUNS[settings.get("recipe", settings["method"])](plan, settings, image)
+        run: RUNS[settings.get("recipe") or settings["method"]](plan, settings, image)
         for run, settings in seeds.items()
     }
     iterations = {name: run.iterations() for name, run in runs.items()}

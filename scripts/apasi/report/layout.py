@@ -103,6 +103,8 @@ def links(view: Spec) -> dict[Path, Path]:
                 found[folder / part] = Path(results["train"], part)
             for benchmark, scored in benchmarks_of(results).items():
                 found[folder / f"{benchmark}.jsonl"] = scored / "judged.jsonl"
+                if check := results.get(f"{benchmark} check"):
+                    found[folder / f"{benchmark}.doubts.jsonl"] = Path(check, "checked.jsonl")
                 found |= {folder / path.name: path for path in scored.glob("*.xlsx")}
             for role, result in results.items():
                 if (path := Path(result, provenance.FILE)).exists():  # 0.1.0 wrote none

@@ -8,6 +8,11 @@ from apasi.report.table import benchmarks_of
 
 TEST = "mmbench-test"
 
+EDITED = (
+    "These are not the model's own answers: each sentence with an object that its self-check "
+    "denies was taken out."
+)
+
 
 def notes_of(runs: Record) -> dict[str, list[str]]:
     """By benchmark. A note that only some runs have names them."""
@@ -22,6 +27,7 @@ def notes_of(runs: Record) -> dict[str, list[str]]:
             # A sheet may lack marks for a tuned model alone.
             scores = (read_json(s[benchmark] / "scores.json") for s in scored if benchmark in s)
             notes = list(dict.fromkeys(note for one in scores for note in one["notes"]))
+            notes += [EDITED] * (f"{benchmark} check" in untuned)
             for note in notes + ([_shared(overlap[benchmark])] if benchmark in overlap else []):
                 found[benchmark][note].append(run)
     _unmatched(runs, found)
