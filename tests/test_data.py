@@ -114,7 +114,8 @@ def test_the_splits_share_no_photo_and_ignore_the_seed(config):
 
 def test_what_0_1_0_stored_keeps_its_keys(tmp_path):
     """These are the last keys of its chain, so they stand for all before them."""
-    keys = {spec.key for spec in shipped("studies/coco-small.yaml", tmp_path)}
+    as_released = {"inject": {"grammar": True}}
+    keys = {spec.key for spec in shipped("studies/coco-small.yaml", tmp_path, as_released)}
     assert {"085d9092eee01d14", "0bc616e5b0a901dd", "17739ef20c724554", "5ce7ca4615203ca2"} <= keys
 
 
@@ -170,9 +171,9 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
 
 
-def shipped(name, tmp_path, **data):
+def shipped(name, tmp_path, settings=None, **data):
     file = WORKFLOW / "config" / name
-    config = changed(yaml.safe_load(file.read_text()), "data", **data)
+    config = changed(yaml.safe_load(file.read_text()), "data", **data) | (settings or {})
     plan_study(load_study(config, file), plan := Plan(tmp_path, Mirror()))
     return plan.specs.values()
 
