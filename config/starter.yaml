@@ -18,7 +18,7 @@ data:
   #extra_pairs: pairs.csv     # with the columns image, prompt, chosen and rejected
   #prompts: [Describe this photo in detail.]
 
-#recipe: checklist            # in place of the paper's; descriptions then open with a list
+#recipe: checklist            # ours, in place of `inject` and pairs: docs/checklist.md
 
 #objects:
   #vocabulary: objects.txt    # what can be injected, one object a line; the paper's is lvis
