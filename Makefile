@@ -23,9 +23,12 @@ host: $(VENV)/.installed-host
 
 # To use a Python that is already set up for the GPU: make gpu-check GPU_PYTHON=python
 GPU_PYTHON ?= $(BIN)/python
+# Most of their time is compiling, on one core each.
+GPU_TESTS ?= 4
 gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(VENV)/.installed-dev)
 	@$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("Error: torch sees no GPU.")'
-	$(GPU_PYTHON) -m pytest tests/engine -m gpu_check
+	OMP_NUM_THREADS=1 $(GPU_PYTHON) -m pytest tests/engine tests/gvf/test_loss.py tests/check/test_unlikelihood.py \
+		-m gpu_check --numprocesses $(GPU_TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -112,10 +112,27 @@ def test_the_splits_share_no_photo_and_ignore_the_seed(config):
     assert listed(config | {"seed": 5}) == listed(config) != listed(changed(config, "data", seed=5))
 
 
+def test_a_limit_takes_from_the_training_photos_alone(config):
+    whole = [{photo.id for photo in split} for split in listed(config)]
+    few, more, over = (
+        [{photo.id for photo in split} for split in listed(changed(config, "data", limit=limit))]
+        for limit in (3, 8, 99)
+    )
+    assert (len(few[0]), len(more[0])) == (3, 8) and few[0] < more[0] < whole[0]
+    assert few[1:] == more[1:] == whole[1:] and over == whole
+
+
+def test_the_papers_photos_take_no_limit(tmp_path):
+    with pytest.raises(UserError, match=r"fixed list.*train\.share"):
+        shipped("studies/paper.yaml", tmp_path, limit=5)
+
+
 def test_what_0_1_0_stored_keeps_its_keys(tmp_path):
     """These are the last keys of its chain, so they stand for all before them."""
     as_released = {"inject": {"grammar": True}}
-    keys = {spec.key for spec in shipped("studies/coco-small.yaml", tmp_path, as_released)}
+    keys = {
+        spec.key for spec in shipped("studies/coco-small.yaml", tmp_path, as_released, limit=None)
+    }
     assert {"085d9092eee01d14", "0bc616e5b0a901dd", "17739ef20c724554", "5ce7ca4615203ca2"} <= keys
 
 
@@ -200,4 +217,4 @@ def test_the_demos_dev_photos_are_labelled_and_never_trained_on(tmp_path):
 
 def test_coco_small_is_planned_with_no_data_at_hand(tmp_path):
     specs = shipped("studies/coco-small.yaml", tmp_path)
-    assert [len(s.hints["entries"]) for s in specs if s.stage == "photos"] == [700, 100, 400]
+    assert [len(s.hints["entries"]) for s in specs if s.stage == "photos"] == [300, 100, 400]

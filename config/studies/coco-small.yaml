@@ -1,10 +1,11 @@
-# The runs of docs/results.md, on 1,200 COCO photos: 700 to train on, 100 for choosing settings
-# and 400 to test on.
+# The runs of docs/results.md, on COCO photos: 300 to train on, 100 for choosing settings and 400 to
+# test on. Without `limit` it trains on 700, which takes twice as long.
 model: smolvlm-256m
 
 data:
   source: coco-small
   dev: 100
+  limit: 300
 evaluate:
   benchmarks: [chair, pope-style]
 

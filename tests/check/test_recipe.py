@@ -15,7 +15,7 @@ from apasi.plan.config import load_study
 from apasi.plan.specs import VERSIONS
 from apasi.records.files import read_json, read_jsonl, value_digest
 from runs import photo_of
-from studies import changed, planned, rules_run, run_here, shipped, snakemake
+from studies import changed, planned, rules_run, run_here, run_jobs, shipped, snakemake
 
 GOLDEN = read_json(Path(__file__).parents[1] / "versions.json")
 RESULTS = Path("results/tiny/base")
@@ -59,7 +59,8 @@ def test_shards_change_nothing_and_a_glance_goes_on_from_its_start(config, monke
     assert glance["text"] == model.decode(model.answer_ids(start, False) + ids).strip()
 
 
-def test_the_edited_answers_are_scored_and_the_report_marks_the_doubts(config):
+def test_the_edited_answers_are_scored_and_the_report_marks_the_doubts(config, monkeypatch):
+    monkeypatch.setattr("apasi.check.outcome.FEWEST", 5)  # there are only five test photos
     config = changed(config, "inject", rates=[]) | {"recipe": "apasi"}
     run_here(changed(config, "evaluate", self_check=True))
     plain, edited = (read_jsonl(RESULTS / f"iter0/{n}.jsonl") for n in ("chair", "chair-checked"))
@@ -114,6 +115,26 @@ def test_the_extra_run_takes_nothing_of_dpo_from_base(config):
     assert study.experiment("checklist")["checklist"]["train"]["lr"] == 3e-4
     plan, _ = planned(study.config, "checklist")
     assert sum(spec.stage == "edit" for spec in plan.specs.values()) == 1
+
+
+def test_checklist_is_never_shown_as_the_papers_method(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = shipped("paper") | {"runs": {"base": {"recipe": "checklist"}}}
+    assert not planned(study)[1].settings["runs"]["base"]["comparable"]
+    with pytest.raises(UserError, match="table1 would show the run base as `recipe: apasi`"):
+        planned(study, "table1")
+
+
+def test_a_manifests_own_question_is_not_taught_a_list(config):
+    photos = sorted(Path("my mirror/coco/images").iterdir())
+    rows = [f"{path},Is it day?,{'test' if n < 2 else ''}" for n, path in enumerate(photos)]
+    Path("list.csv").write_text("\n".join(["image,prompt,split", *rows]))
+    own = config | {"data": {"images": "list.csv", "copies": "equal", "prompts": ["Go on."]}}
+    for spec in planned(own)[0].unfinished():
+        if spec.stage in ("photos", "features", "describe"):
+            run_jobs(spec)
+    asked = {r["prompt"] for f in Path("store/describe").glob("*/desc*") for r in read_jsonl(f)}
+    assert "Go on." in asked and "Is it day?" not in asked
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from apasi.check.checklists import MOST_LISTED, checklist
 from apasi.check.edits import repeats, without
-from apasi.check.outcome import cut_between
+from apasi.check.outcome import FEWEST, cut_between
 from apasi.check.questions import names_in, question, with_glance
 from apasi.inject.outcome import Discard
 from apasi.text.objects import Mention, WordSearch
@@ -69,9 +69,13 @@ def test_without_labels_the_cut_falls_where_labels_would_put_it(seed):
 
 
 def test_a_model_that_tells_nothing_apart_denies_nothing():
-    assert cut_between([3.0, 3.0], [3.0]) < 3
-    assert cut_between([-2.0, -1.0], [5.0]) < -2
+    assert cut_between([3.0, 3.0] * FEWEST, [3.0] * FEWEST) < 3
+    assert cut_between([-2.0, -1.0] * FEWEST, [5.0] * FEWEST) < -2
+
+
+def test_a_few_scores_do_not_move_the_cut_from_the_models_own_word():
     assert cut_between([-1.0], []) == 0
+    assert cut_between([4.0] * 99 + [9.0], [8.0]) == 0
 
 
 @pytest.mark.parametrize(
@@ -83,6 +87,10 @@ def test_a_model_that_tells_nothing_apart_denies_nothing():
         ("We see:\n- A dog.\n- A cat.\n- A cup.", "We see:\n- A dog.\n- A cup."),
         ("A dog runs. There is a cat and", "A dog runs."),
         ("A cat.", ""),
+        ("We see:\n- A dog\n- A cat\n- A cup\nIt rains.", "We see:\n- A dog\n- A cup\nIt rains."),
+        ("A dog runs.\n\n**Pets**\nA cat sits.\n\nIt rains.", "A dog runs.\n\nIt rains."),
+        ("Seen: dog, cat, cup, etc.\n\nIt rains.", "Seen: dog, cup, etc.\n\nIt rains."),
+        ("Seen: cat, cup, etc.\n\nIt rains.", "Seen: cup, etc.\n\nIt rains."),
     ],
 )
 def test_an_edit_drops_the_sentence_and_keeps_the_layout(text, left):

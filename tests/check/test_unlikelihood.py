@@ -73,6 +73,7 @@ def by_hand(folder, photos):
     return {"loss": loss.item(), "unlikelihood": unlikelihood.item() / tokens}, gradient(tuned)
 
 
+@pytest.mark.gpu_check
 def test_a_step_has_the_loss_and_gradient_of_one_pass_for_each_term(any_folder, photos, tmp_path):
     (examples, tuned), seen = prepared(any_folder, photos), []
 

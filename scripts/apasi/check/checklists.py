@@ -1,15 +1,12 @@
 """The `edit` stage: a description becomes a list of confirmed objects, and prose about those."""
 
-from apasi.check.edits import repeats, without
+from apasi.check.edits import LIST_END, repeats, without
 from apasi.check.outcome import CHECKED, CUT
 from apasi.inject.outcome import Discard, as_record, write_kept
 from apasi.records.files import Record, read_json, stream_jsonl
 from apasi.records.spec import Spec
 from apasi.text.sentences import whole_part
 
-# After each comma, an object competes with this word. So greedy decoding ends the list as soon as
-# no single object is likelier than the end, where a full stop would compete with all together.
-END = "etc."
 MOST_LISTED = 20
 
 
@@ -39,7 +36,7 @@ def checklist(checked: Record, rehearsed: Record, median: float, heading: str) -
     if not listed:
         return Discard.NOTHING_CONFIRMED
     top, items = heading, []
-    for word in [*(f"{word}," for word in listed.values()), END]:
+    for word in [*(f"{word}," for word in listed.values()), LIST_END]:
         items.append([len(top) + 1, len(top) + 1 + len(word)])
         top += f" {word}"
     top += "\n\n"

@@ -11,6 +11,7 @@ from apasi.records.files import Record, write_json, write_jsonl
 
 CHECKED, CUT = "checked.jsonl", "cut.json"
 KINDS = ("named", "guides")
+FEWEST = 20  # of each kind. Among fewer, one stray score can put the cut above nearly every name.
 
 
 def cut_between(named: list[float], guides: list[float]) -> float:
@@ -19,7 +20,7 @@ def cut_between(named: list[float], guides: list[float]) -> float:
     It needs no labels. Each kind is a mixture of present and absent objects, and mixing only scales
     the gap between their shares below a cut. So the widest gap lies where it would with labels.
     """
-    if not (named and guides):
+    if min(len(named), len(guides)) < FEWEST:
         return 0.0  # the model's own word
     scores = np.union1d(named, guides)
     cuts = np.append(scores[0] - 1, (scores[1:] + scores[:-1]) / 2)

@@ -110,7 +110,7 @@ class Model:
         if not model.is_fast:
             log.warning(
                 "This %s model is of no family that the fast engine runs. It answers through plain "
-                "generate() and trains with `engine: trl`, which is slower.",
+                "generate() and trains through TRL or plain passes, which is slower.",
                 config.model_type,
             )
         if adapter:

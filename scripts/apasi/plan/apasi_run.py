@@ -114,12 +114,12 @@ class ApasiRun(Run):
             inject = self.jobs.add("inject", own | draws, model | inputs, photos=count)
         return {"describe": describe, "graph": graph, "inject": inject}
 
-    def _describe(self, model: Weights) -> Spec:
+    def _describe(self, model: Weights, asking: Record | None = None) -> Spec:
         photos, own = self.splits["train"].photos, dict(self.settings["describe"])
         if own.pop("source") == "reference":
             inputs = {"list": photos.inputs["list"], "photos": photos.output("photos.jsonl")}
             return self.plan.add("references", {}, inputs)
-        return self._written(model, own)
+        return self._written(model, own | (asking or {}))
 
     def _written(self, model: Weights, asking: Record) -> Spec:
         """An answer for each training photo."""

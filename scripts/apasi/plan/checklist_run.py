@@ -2,6 +2,7 @@
 
 from apasi.errors import UserError
 from apasi.plan.apasi_run import DESCRIPTIONS, ApasiRun
+from apasi.plan.config import OWN
 from apasi.plan.model_jobs import Weights
 from apasi.plan.specs import Plan
 from apasi.records.files import Record
@@ -18,16 +19,19 @@ class ChecklistRun(ApasiRun):
 
     def first_pairs(self) -> dict[str, Spec]:
         raise UserError(
-            "This table or figure shows the pairs of the run base, and `recipe: checklist` makes "
-            "none. Set `recipe` to apasi there, and give Checklist a run of its own."
+            "A table or figure that was asked for shows the pairs of the run base, and `recipe: "
+            "checklist` makes none. Set `recipe` to apasi there, and give Checklist its own run."
         )
 
     def _iteration(self, model: Weights, iteration: int) -> dict[str, Spec]:
         own = self.settings["checklist"]
         other = {"prompts": own["questions"], "own_prompts": False}
+        # A manifest's prompt may be any question, and only a description is to open with a list.
+        entries = self.photos.hints["entries"] if self.settings["data"]["source"] == OWN else []
+        asking = {"own_prompts": False} if any(entry["prompt"] for entry in entries) else {}
         stages = {
-            "describe": self._describe(model),
-            "glance": self._written(model, SHORT | {"start": own["glance"]}),
+            "describe": self._describe(model, asking),
+            "glance": self._written(model, SHORT | asking | {"start": own["glance"]}),
             "rehearse": self._written(model, SHORT | other),
         }
         descriptions, glances, answers = (spec.output(DESCRIPTIONS) for spec in stages.values())

@@ -14,6 +14,7 @@ from apasi.own.survey import Survey
 from apasi.plan.linked import linked_entries
 from apasi.plan.specs import Plan
 from apasi.progress import log
+from apasi.records.draws import at_most
 from apasi.records.files import Record, value_digest
 from apasi.records.own_labels import Labels, read_labels
 from apasi.records.spec import Spec
@@ -48,17 +49,18 @@ def _own_photos(plan: Plan, data: Record) -> OwnPhotos:
     if data["labels"]:
         labels = read_labels(_existing(data, "labels"), {sample.name for sample in listed})
     sides = divided(samples, _copies(plan, data), data, labels.objects if labels else None)
-    _tell(images, samples, sides)
+    used = {sample.name for part in sides.values() for sample in part}
+    sides["train"] = at_most(data["limit"], sides["train"], data["seed"])
+    _tell(images, sides, sorted({sample.name for sample in samples} - used))
     folder = images if images.is_dir() else None
     splits = {side: _photos(plan, "own", part, folder) for side, part in sides.items() if part}
     return OwnPhotos(splits, sides["test"] + sides["dev"], labels)
 
 
-def _tell(images: Path, samples: list[Sample], sides: dict[str, list[Sample]]) -> None:
+def _tell(images: Path, sides: dict[str, list[Sample]], unused: list[str]) -> None:
     counts = ", ".join(f"{len(sides[s]):,} {s}" for s in ("train", "dev", "test") if sides[s])
     log.warning("Photos of %s: %s.", images, counts)
-    used = {sample.name for part in sides.values() for sample in part}
-    if unused := sorted({sample.name for sample in samples} - used):
+    if unused:
         log.warning(
             "Left out as copies of others, or as held out with no labels: %d, such as %s. "
             "With `data.copies: equal`, only equal files are copies.",

@@ -43,8 +43,9 @@ def compared_with_paper(name: str, run: Record) -> Record:
     ours = run | {"evaluate": {k: v for k, v in run["evaluate"].items() if k not in unused}}
     if is_copy:
         ours["model"] = theirs["model"]
+    is_alike = run[data]["source"] == theirs[data]["source"] and is_copy
     return {
-        "comparable": is_listed and is_copy and run[data]["source"] == theirs[data]["source"],
+        "comparable": is_listed and is_alike and run.get("recipe") == theirs.get("recipe"),
         "departures": [
             {"key": key, "ours": a, "paper": b}
             for key, a, b in differences(ours, theirs)

@@ -13,7 +13,7 @@ from apasi.plan.config import OWN
 from apasi.plan.own_photos import plan_own_pairs, plan_own_photos
 from apasi.plan.sources import Origin
 from apasi.plan.specs import Plan
-from apasi.records.draws import generator
+from apasi.records.draws import at_most, generator
 from apasi.records.files import Record, read_text, value_digest
 from apasi.records.ids import read_ids
 from apasi.records.spec import Input, Spec
@@ -50,8 +50,9 @@ def _splits(plan: Plan, data: Record) -> dict[str, Split]:
             "Lower it."
         )
     held = set(generator("dev", data["seed"]).sample(range(len(pool)), data["dev"]))
+    others = [entry for n, entry in enumerate(pool) if n not in held]
     entries = {
-        "train": [entry for n, entry in enumerate(pool) if n not in held],
+        "train": at_most(data["limit"], others, data["seed"]),
         "dev": [pool[n] for n in sorted(held)],
         "test": test,
     }
@@ -65,6 +66,11 @@ def _splits(plan: Plan, data: Record) -> dict[str, Split]:
 def _paper_splits(plan: Plan, data: Record) -> dict[str, Split]:
     if data["dev"]:
         raise UserError(f"`data.source: {data['source']}` has no dev split. Set `data.dev` to 0.")
+    if data["limit"]:
+        raise UserError(
+            f"`data.source: {data['source']}` is a fixed list, which `data.limit` does not cut. "
+            "Set `train.share` to train on part of its pairs."
+        )
     detail, origins = sources.file(plan, sources.DETAIL), _training_origins(data["source"])
     train = _listed(plan, data["source"], detail, PAPER_PHOTOS[data["source"]], origins)
     test = _listed(plan, "opera-500", _opera(plan), 500, {"coco/val2014": sources.coco_photos(500)})

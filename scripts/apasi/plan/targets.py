@@ -141,6 +141,11 @@ def _row(target: str, model: str, group: Group, paper: Record) -> Record:
             f"{target} shows a trained model, and the run {model} has no `inject.rates`. "
             "Give it one."
         )
+    for other in (one for one in group.departures if at and one["key"] == "recipe"):
+        raise UserError(
+            f"{target} would show the run {run_of(model)} as `recipe: {other['paper']}`, and it "
+            f"has `recipe: {other['ours']}`. Give that recipe a run of another name."
+        )
     return {
         "group": run_of(model),
         "at": at,

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from os.path import commonprefix
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from apasi.engine import plain
 from apasi.engine.asking import Request
@@ -105,7 +107,9 @@ class Sequences(ABC):
         for place, (number, one) in sorted(enumerate(asked), key=lambda a: -len(a[1][1].ids)):
             if (start := (number, *one.ids[:-1])) not in passed:
                 first = sum(map(len, logits))
-                logits.append(plain.logits(self.model, self.request(number), one.ids))
+                work = partial(plain.logits, self.model, self.request(number), one.ids)
+                # Later passes are computed again for their gradients, so that memory holds few.
+                logits.append(checkpoint(work, use_reentrant=False) if logits else work())
                 for count in range(1, len(start) + 1):
                     passed[start[:count]] = list(range(first, first + count))
             paths[place] = passed[start]
