@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# Not 3.15, for which scikit-image and wordcloud have no builds yet.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 CORES ?= all
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -42,14 +44,14 @@ format: $(VENV)/.installed-dev
 	$(BIN)/snakefmt Snakefile rules
 
 # Needs uv. The three are resolved together, so that they fit in one environment.
-COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+COMPILE := uv pip compile --quiet --universal --python-version $(PYTHON_VERSION) --no-header --no-annotate
 pins:
 	mkdir -p $(VENV)
 	$(COMPILE) envs/*.in > $(VENV)/all.txt
 	for name in host compute dev; do $(COMPILE) envs/$$name.in -c $(VENV)/all.txt > envs/$$name.txt; done
 
 $(VENV)/.installed-host: envs/host.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Error: apasi needs Python 3.11 or newer. Run make with PYTHON=python3.11.")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("Error: apasi needs Python 3.14. Run make with PYTHON=python3.14.")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -r envs/host.txt
 	$(BIN)/pip install --no-deps --editable .

@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 ITEMS_A_TASK = 500
 _work: list[Callable[[Any], Any]] = []  # in a worker
 
@@ -20,7 +18,9 @@ def threads() -> int:
     return int(os.getenv("OMP_NUM_THREADS") or os.cpu_count() or 1)
 
 
-def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_processes[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """In order. Workers are forked, so they need not load again what `work` has loaded."""
     if (count := min(threads(), len(items) // ITEMS_A_TASK)) < 2:
         yield from map(work, items)

@@ -4,7 +4,6 @@ import logging
 import os
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -13,7 +12,6 @@ from apasi import screen
 log = logging.getLogger("apasi")
 
 SECONDS_BETWEEN_BARS = 0.25
-Item = TypeVar("Item")
 
 
 class Progress:
@@ -40,7 +38,7 @@ class Progress:
                 screen.show(screen.ERASE)
             log.info("%s", self._meter())
 
-    def over(self, items: Iterable[Item]) -> Iterator[Item]:
+    def over[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
             self.advance()
             yield item

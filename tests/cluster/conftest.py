@@ -3,6 +3,8 @@
 import shutil
 import site
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -35,10 +37,10 @@ def slurm():
 @pytest.fixture(scope="session")
 def base(slurm, pytestconfig):
     """Its Python borrows this one's packages, which spares the image 3 GB of downloads."""
-    assert sys.version_info[:2] == (3, 11), "Debian 12's Python can borrow only from Python 3.11."
     folder = machines.make_base(pytestconfig.cache.mkdir("image") / "base")
     # Not before the image has its own pip, or `venv` would take the borrowed one for it.
     borrowing = "import os, sys\nif os.path.exists('/opt/venv/bin/pip'):\n"
     borrowing += f"    sys.path += {site.getsitepackages()}\n"
-    (folder / "etc/python3.11/sitecustomize.py").write_text(borrowing)
+    library = Path(sysconfig.get_path("stdlib")).relative_to(sys.base_prefix)
+    (folder / machines.PYTHON / library / "sitecustomize.py").write_text(borrowing)
     return folder

@@ -6,11 +6,13 @@ import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+PYTHON = "opt/python"  # in the base image
 NEEDED = ["slurmctld", "slurmd", "munged", "sbatch", "apptainer", "debootstrap", "unshare"]
 CLIENTS = [
     "sbatch",
@@ -135,11 +137,13 @@ def cancel_all_jobs():
 
 
 def make_base(folder):
-    """Debian 12 with Python, since tests cannot count on reaching a container registry."""
+    """Debian 12 with this Python, since tests cannot count on reaching a container registry."""
     if not (folder / "ready").exists():
         shutil.rmtree(folder, ignore_errors=True)
-        packages = "--include=python3,python3-venv"
-        output("debootstrap", "--variant=minbase", packages, "bookworm", str(folder))
+        libraries = "--include=libpython3-stdlib"  # for those that any Python links to
+        output("debootstrap", "--variant=minbase", libraries, "bookworm", str(folder))
+        shutil.copytree(sys.base_prefix, folder / PYTHON, symlinks=True)
+        (folder / "usr/local/bin/python3").symlink_to(f"/{PYTHON}/bin/python3")
         # A build without privileges cannot copy device nodes, or files of other owners.
         shutil.rmtree(folder / "dev")
         shutil.rmtree(folder / "var/cache/apt/archives")

@@ -151,6 +151,15 @@ def test_loss_and_gradients_equal_trl(folder, photos, count, tmp_path):
     assert_same(ours, theirs)
 
 
+def test_trl_takes_its_rows_from_other_processes(model_folders, photos, tmp_path, monkeypatch):
+    """As on a GPU."""
+    from apasi.train import stock
+
+    monkeypatch.setattr(stock, "CPU_WORKERS", 1)
+    folder = model_folders["llava"]
+    assert_same(*(through(e, folder, photos[:2], PARITY, 2, tmp_path) for e in (fast, stock)))
+
+
 def test_checkpointing_and_a_length_limit_keep_the_maths(folder, photos, tmp_path):
     pairs, _ = prepared(folder, photos, SETTINGS)
     trees = pairs.trees(range(len(pairs)))

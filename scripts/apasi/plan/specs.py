@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from apasi import PACKAGE
 from apasi.plan.digests import Digests
@@ -10,7 +10,6 @@ from apasi.plan.mirror import Mirror
 from apasi.records.files import Record, existing, link, stream_jsonl, value_digest
 from apasi.records.spec import Input, Spec
 
-Part = TypeVar("Part")
 # Raise a number when that stage's output changes: users' stored results are then made anew.
 # tests/test_stages.py fails if the output changes and the number does not.
 VERSIONS = {
@@ -88,7 +87,7 @@ class Plan:
         spec = Spec(stage, self.versions[stage], stated, inputs or {}, hints or {}, str(self.store))
         return self.specs.setdefault(spec.key, spec)
 
-    def once(self, planner: Callable[..., Part], *settings: Record) -> Part:
+    def once[Part](self, planner: Callable[..., Part], *settings: Record) -> Part:
         """A part of the plan that a sweep's runs share, such as its splits."""
         if (key := (planner, value_digest(settings))) not in self.parts:
             self.parts[key] = planner(self, *settings)

@@ -13,6 +13,7 @@ from apasi.train.loop import Loop, LoopTrainer, Outcome
 from apasi.train.pairs import SIDES, Pairs
 
 CPU_PAIRS_A_PASS, GPU_PAIRS_A_PASS = 1, 4
+CPU_WORKERS, GPU_WORKERS = 0, 4  # processes that prepare photos
 
 
 class _RowTrainer(LoopTrainer, trl.DPOTrainer):
@@ -40,6 +41,7 @@ def _dataset(pairs: Pairs) -> datasets.Dataset:
 def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Execution) -> LoopTrainer:
     model, examples = pairs.model, _dataset(pairs)
     most = execution.micro_batch or (GPU_PAIRS_A_PASS if model.on_gpu else CPU_PAIRS_A_PASS)
+    workers = GPU_WORKERS if model.on_gpu else CPU_WORKERS
     loop = Loop(tuned, model, draw_steps(len(pairs), settings), most, settings, execution)
     trainer = _RowTrainer(
         tuned,
@@ -49,7 +51,9 @@ def make_trainer(tuned: Any, pairs: Pairs, settings: Record, execution: Executio
             max_length=settings["max_length"],
             disable_dropout=False,
             gradient_checkpointing=False,
-            dataloader_num_workers=4 if model.on_gpu else 0,
+            dataloader_num_workers=workers,
+            # Python's default would pickle the collator, and the model with it.
+            dataloader_multiprocessing_context="fork" if workers else None,
         ),
         train_dataset=examples,
         processing_class=model.processor,

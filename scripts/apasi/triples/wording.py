@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TypeVar
 
 from apasi.records.draws import generator
 from apasi.records.files import Record
@@ -15,7 +14,6 @@ PLACES = (
     (("further left", "to the left of"), ("further right", "to the right of")),
     (("higher", "above"), ("lower", "below")),
 )
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Dealer:
     series: str
     number: int
 
-    def deal(self, purpose: str, cards: Sequence[Item]) -> Item:
+    def deal[Item](self, purpose: str, cards: Sequence[Item]) -> Item:
         """From one shuffled deck after another, so that even a few pictures are balanced."""
         deck, place = divmod(self.number, len(cards))
         return generator(self.seed, self.series, purpose, deck).sample(cards, len(cards))[place]
@@ -37,7 +35,7 @@ class Dealer:
     def chance(self, purpose: str) -> Random:
         return generator(self.seed, self.series, purpose, "picture", self.number)
 
-    def claim(self, kind: str, true: Item, values: Sequence[Item]) -> Item:
+    def claim[Item](self, kind: str, true: Item, values: Sequence[Item]) -> Item:
         """What a yes-or-no question asserts: the truth for half of the pictures."""
         if self.flip(f"{kind} holds"):
             return true
