@@ -24,7 +24,9 @@ RESULTS = Path("results/tiny/base")
 def outputs():
     checked = read_jsonl(RESULTS / "iter1/checked.jsonl")
     marks = [[(o["word"], o["denied"]) for o in one["named"] + one["guides"]] for one in checked]
-    found = {"check": marks, "edit": read_jsonl(RESULTS / "iter1/checklists.jsonl")}
+    # A photo's path holds a digest of its bytes, which depend on the version of Pillow.
+    lists = read_jsonl(RESULTS / "iter1/checklists.jsonl")
+    found = {"check": marks, "edit": [{k: one[k] for k in one if k != "image"} for one in lists]}
     losses = [step["loss"] for step in read_json(RESULTS / "iter1/training.json")["steps"]]
     return {stage: value_digest(made)[:12] for stage, made in found.items()}, losses
 
