@@ -219,7 +219,8 @@ def test_without_labels_every_score_says_model_labelled(config, detector):
     plan, _ = run_here(config, "all", "cooccurrence", "table7")
     results, source = Path("results/tiny"), f"model-labelled by {detector}"
     rows = list(csv.DictReader((results / "scores.csv").open()))
-    assert {r["benchmark"] for r in rows} == {"chair-model-labelled", "chair-model-labelled-dev"}
+    ends = ["", "-dev", "-checked", "-checked-dev"]
+    assert {row["benchmark"] for row in rows} == {f"chair-model-labelled{end}" for end in ends}
     assert {row["value"] for row in rows if row["metric"] == "labels"} == {source}
     assert "Only the 6 objects that it knows" in as_text(results)
     tables = sorted(results.glob("tables/*"))

@@ -196,7 +196,10 @@ def test_a_moved_folder_keeps_its_keys_and_a_new_photo_keeps_the_other_split(ima
     moved = images.rename(tmp_path / "moved")
     assert keys(images=moved, test=2) == first
     assert all(photo.open() for photo in listed(images=moved, test=2)["train"])
-    tiny.save_photo(moved / "new.png", 33)
+    for seed in range(33, 43):  # its bytes draw its split, and they depend on Pillow's version
+        tiny.save_photo(moved / "new.png", seed)
+        if "new.png" in ids(images=moved, test=2)["train"]:
+            break
     second = keys(images=moved, test=2)
     assert "new.png" in ids(images=moved, test=2)["train"]
     assert second["test"] == first["test"] and second["train"] != first["train"]

@@ -1,5 +1,6 @@
 """A job's Python process: its start, and its use of the cores that it was given."""
 
+import atexit
 import gc
 import os
 import sys
@@ -39,7 +40,7 @@ def _do(item: Any) -> Any:
 
 def imported(name: str) -> Any:
     """torch and transformers make a million objects that stay. Searching them for garbage again and
-    again, and once more at exit, would cost every job two seconds."""
+    again would slow the start of every job."""
     before = len(sys.modules)
     gc.disable()
     try:
@@ -47,4 +48,5 @@ def imported(name: str) -> Any:
     finally:
         if len(sys.modules) > before:
             gc.freeze()
+            atexit.register(gc.unfreeze)  # or Triton would list its frozen objects as leaks
         gc.enable()

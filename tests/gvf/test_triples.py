@@ -29,7 +29,7 @@ from standin_data import save_colour, save_workbook
 # If the generated triples change, raise "triples" in VERSIONS and add their digest here.
 GOLDEN = {1: "ed1d012d5247"}
 DEFAULTS = {"source": "generated", "test_share": 0.2, "scenes": 15, "photos": 0, "seed": 0}
-COCO = {"source": "coco-small", "dev": 0, "seed": 0}
+COCO = {"source": "coco-small", "dev": 0, "seed": 0, "limit": None}
 FAMILIES = {"dog": "animal", "cat": "animal", "cup": "kitchen", "couch": "furniture", "kite": "toy"}
 FAMILIES |= {"bus": "vehicle", "clock": "indoor"}
 
