@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-PYTHON = "opt/python"  # in the base image
+PYTHON = "usr/local"  # in the base image, as in the default one
 NEEDED = ["slurmctld", "slurmd", "munged", "sbatch", "apptainer", "debootstrap", "unshare"]
 CLIENTS = [
     "sbatch",
@@ -142,8 +142,7 @@ def make_base(folder):
         shutil.rmtree(folder, ignore_errors=True)
         libraries = "--include=libpython3-stdlib"  # for those that any Python links to
         output("debootstrap", "--variant=minbase", libraries, "bookworm", str(folder))
-        shutil.copytree(sys.base_prefix, folder / PYTHON, symlinks=True)
-        (folder / "usr/local/bin/python3").symlink_to(f"/{PYTHON}/bin/python3")
+        shutil.copytree(sys.base_prefix, folder / PYTHON, symlinks=True, dirs_exist_ok=True)
         # A build without privileges cannot copy device nodes, or files of other owners.
         shutil.rmtree(folder / "dev")
         shutil.rmtree(folder / "var/cache/apt/archives")
