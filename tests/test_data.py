@@ -130,9 +130,7 @@ def test_the_papers_photos_take_no_limit(tmp_path):
 def test_what_0_1_0_stored_keeps_its_keys(tmp_path):
     """These are the last keys of its chain, so they stand for all before them."""
     as_released = {"inject": {"grammar": True}}
-    keys = {
-        spec.key for spec in shipped("studies/coco-small.yaml", tmp_path, as_released, limit=None)
-    }
+    keys = {spec.key for spec in shipped("studies/coco-small.yaml", tmp_path, as_released)}
     assert {"085d9092eee01d14", "0bc616e5b0a901dd", "17739ef20c724554", "5ce7ca4615203ca2"} <= keys
 
 
@@ -217,4 +215,4 @@ def test_the_demos_dev_photos_are_labelled_and_never_trained_on(tmp_path):
 
 def test_coco_small_is_planned_with_no_data_at_hand(tmp_path):
     specs = shipped("studies/coco-small.yaml", tmp_path)
-    assert [len(s.hints["entries"]) for s in specs if s.stage == "photos"] == [300, 100, 400]
+    assert [len(s.hints["entries"]) for s in specs if s.stage == "photos"] == [700, 100, 400, 300]

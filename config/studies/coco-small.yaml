@@ -1,11 +1,10 @@
-# The runs of docs/results.md, on COCO photos: 300 to train on, 100 for choosing settings and 400 to
-# test on. Without `limit` it trains on 700, which takes twice as long.
+# The runs of docs/results.md, on 1,200 COCO photos: 700 to train on, 100 for choosing settings
+# and 400 to test on. The two longer runs take 300 of the 700, to end in one sitting on two cores.
 model: smolvlm-256m
 
 data:
   source: coco-small
   dev: 100
-  limit: 300
 evaluate:
   benchmarks: [chair, pope-style]
 
@@ -14,10 +13,14 @@ runs:
     inject:
       rates: [0.2]
   iacl:
+    data:
+      limit: 300
     inject:
       rates: [0.6, 0.4, 0.2]
   checklist:
     recipe: checklist
+    data:
+      limit: 300
   # Nothing is trained: the self-check edits the untuned model's answers.
   checked:
     inject:
