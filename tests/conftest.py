@@ -57,3 +57,16 @@ def photos(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("photos")
     return [tiny.save_photo(folder / f"{n}.png", n) for n in range(7)]
+
+
+@pytest.fixture(scope="module")
+def on_this_cpu_alone():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("torch.cuda.is_available", lambda: False)
+        patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        patch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("WANDB_MODE", "offline")
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        yield

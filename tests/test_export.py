@@ -1,4 +1,4 @@
-"""Exports as someone without this package uses them, `apasi describe`, and training's logs."""
+"""Exports as someone without this package uses them, and `apasi describe`."""
 
 import io
 import os
@@ -18,10 +18,9 @@ import transformers
 import yaml
 from PIL import ExifTags, Image
 from safetensors.torch import load_file
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tiny
-from apasi import WORKFLOW, jobs
+from apasi import WORKFLOW
 from apasi.cli import main
 from apasi.engine import plain
 from apasi.engine.asking import Request
@@ -29,19 +28,14 @@ from apasi.engine.model import DTYPES, Model
 from apasi.export import pairs, processor, weights
 from apasi.records.files import file_digest, read_json, read_jsonl, write_json
 from apasi.records.photos import Photo
-from apasi.train.state import State
+from short_studies import LORA, config_of, make_data
 from studies import (
     changed,
-    make_mirror,
-    planned,
     run_here,
-    run_jobs,
-    stop_training_after,
-    tiny_config,
 )
 
+pytestmark = pytest.mark.usefixtures("on_this_cpu_alone")
 PROMPT = "Describe this image."
-LORA = {"weights": "lora", "rank": 2, "alpha": 4, "dropout": 0}
 # By study: its model, and what differs from the tiny config. `bf16` learns as little as the paper.
 STUDIES = {
     "smolvlm": ("smolvlm", {"inject": {"rates": [0.4, 0.3]}, "train": {"lr": 2e-2}}),
@@ -80,38 +74,6 @@ def refusal(*arguments):
     with pytest.raises(SystemExit) as stopped:
         apasi(*arguments)
     return str(stopped.value)
-
-
-def config_of(model, differences):
-    config = tiny_config(model) | {"execution": {"store_features": False}}
-    config["inject"]["rates"], config["evaluate"]["chair"]["max_new_tokens"] = [0.4], 2
-    config["train"]["batch"] = 6
-    if "finetune" in differences:
-        config = {key: config[key] for key in ("model", "execution")} | {"method": "gvf"}
-        config |= {"triples": {"source": "triples.csv"}, "finetune": {"lr": 1e-3, "batch": 4}}
-        config["evaluate"] = {"benchmarks": ["vhtest"], "vhtest": {"max_new_tokens": 2}}
-    for key, value in differences.items():
-        config[key] = config.get(key, {}) | value if isinstance(value, dict) else value
-    return config
-
-
-def make_data(folder):
-    make_mirror(folder / "my mirror")
-    rows = [f"my mirror/coco/images/{n:012}.jpg,How many dogs are there?,two" for n in range(1, 7)]
-    (folder / "triples.csv").write_text("\n".join(["image,question,answer", *rows]))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def on_this_cpu_alone():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("torch.cuda.is_available", lambda: False)
-        patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-        patch.setattr("datasets.config.HF_HUB_OFFLINE", True)
-        patch.setenv("CUDA_VISIBLE_DEVICES", "")
-        patch.setenv("HF_HUB_OFFLINE", "1")
-        patch.setenv("WANDB_MODE", "offline")
-        patch.setenv("WANDB_ERROR_REPORTING", "false")
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -406,96 +368,3 @@ def test_describe_sends_no_control_code_and_names_a_bad_photo(results, photos, c
     monkeypatch.setattr(Model, "decode", lambda _, ids: "\x1b[2J\x9b\r\u00e9" * len(ids))
     apasi("describe", photos[0].image, *study)
     assert capsys.readouterr().out.count("    \\x1b[2J\\x9b\\r\u00e9") == 2
-
-
-@pytest.fixture
-def training(models, results, tmp_path, monkeypatch):
-    """Makes the spec of a training of several steps, with all that it needs in the store."""
-    monkeypatch.chdir(shutil.copytree(results.parent, tmp_path / "copy", symlinks=True))
-
-    def spec_of(differences, report_to):
-        config = config_of(models["smolvlm"], differences)
-        config = changed(config, "execution", report_to=report_to, checkpoint_minutes=0)
-        plans = [planned(changed(config, "execution", report_to=[]))[0], planned(config)[0]]
-        assert plans[0].specs.keys() == plans[1].specs.keys()
-        for spec in plans[1].unfinished():
-            if spec.stage == "train":
-                return spec
-            run_jobs(spec)
-
-    return spec_of
-
-
-def curve(spec, tag):
-    [folder] = Path("store/logs/tensorboard").glob(f"**/iter1-{spec.key}")
-    return [
-        (point.step, point.value) for point in EventAccumulator(str(folder)).Reload().Scalars(tag)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("differences", "tag"),
-    [
-        ({"train": {"batch": 3}}, "grad_norm"),
-        ({"train": {"batch": 3, "engine": "trl"}}, "learning_rate"),
-        ({"finetune": LORA | {"batch": 3}}, "cross_entropy"),
-    ],
-)
-def test_a_resumed_job_continues_its_curve(differences, tag, training, monkeypatch):
-    spec, save = training(differences, ["tensorboard"]), State.save
-
-    def save_one_step(state, path, log):
-        if len(log) > 1:
-            raise KeyboardInterrupt
-        save(state, path, log)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(State, "save", save_one_step)
-        jobs.run(spec)
-    assert [step for step, _ in curve(spec, "train/loss")] == [1, 2]
-    jobs.run(spec)
-    steps = read_json(spec.folder / "training.json")["steps"]
-    assert len(steps) > 2
-    for name in ("loss", tag):
-        assert curve(spec, f"train/{name}") == [(s["step"], pytest.approx(s[name])) for s in steps]
-
-
-def test_wandb_without_a_login_goes_offline_and_resumes_its_run(training, tmp_path, monkeypatch):
-    import wandb
-
-    key, init = "k3y" * 14, wandb.init
-
-    def unless_told_offline(settings, **given):
-        if settings.mode != "offline":
-            raise wandb.errors.UsageError(f"{key} is no login")
-        return init(settings=settings, **given)
-
-    monkeypatch.setattr(wandb, "init", unless_told_offline)
-    for name in ("WANDB_API_KEY", "HF_TOKEN"):
-        monkeypatch.setenv(name, key)
-    for name in ("CACHE", "CONFIG", "DATA"):
-        monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path))
-    spec = training({"train": {"batch": 3}}, ["wandb", "tensorboard"])
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        stop_training_after(1, patch)
-        jobs.run(spec)
-    jobs.run(spec)
-    wandb.teardown()
-    parts = sorted(Path("store/logs/wandb").glob("offline-run-*/*.wandb"))
-    assert len(parts) == 2 and parts[0].name == parts[1].name
-    steps = read_json(spec.folder / "training.json")["steps"]
-    for part, step in zip(parts, (steps[0], steps[-1]), strict=True):
-        assert repr(step["grad_norm"]).encode() in part.read_bytes()
-    files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert not [path for path in files if key.encode() in path.read_bytes()]
-
-
-def test_a_tracker_that_fails_costs_no_training(training, monkeypatch, caplog):
-    def fail(*_, **__):
-        raise OSError("with a secret")
-
-    monkeypatch.setattr("wandb.init", fail)
-    monkeypatch.setattr("torch.utils.tensorboard.SummaryWriter.add_scalar", fail)
-    jobs.run(spec := training({"train": {"batch": 5}}, ["wandb", "tensorboard"]))
-    assert spec.done.exists()
-    assert caplog.text.count("Training goes on without it") == 2 and "secret" not in caplog.text
