@@ -1,5 +1,5 @@
 # The runs of docs/results.md, on 1,200 COCO photos: 700 to train on, 100 for choosing settings
-# and 400 to test on. The two longer runs take 300 of the 700, to end in one sitting on two cores.
+# and 400 to test on. `iacl` and `checklist` take 300 of the 700, to end in hours on two cores.
 model: smolvlm-256m
 
 data:
